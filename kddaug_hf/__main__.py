@@ -1,0 +1,3 @@
+from kddaug_hf.cli.main import main
+
+raise SystemExit(main())

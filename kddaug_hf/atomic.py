@@ -1,0 +1,86 @@
+"""Writing files and folders so that an interrupted run leaves the old version or the new one."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from kddaug_hf.errors import KddaugError, some
+
+WORK = ".work"
+_PENDING = ".pending"
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def require_ours(folder: Path, marker: str, kind: str) -> None:
+    """Refuse to write into `folder` unless it is new, empty, or holds our `marker` file."""
+    if folder.is_file():
+        raise KddaugError(f"{folder} is a file; a {kind} needs a folder.")
+    finish_update(folder)
+    if folder.exists() and not (folder / marker).exists():
+        others = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+        if others:
+            raise KddaugError(f"{folder} is not a {kind} and holds other files ({some(others)}); choose another --out.")
+
+
+@contextmanager
+def update_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder whose entries replace their namesakes in `folder`, all or none.
+
+    An empty subfolder removes its namesake. One rename commits the update; if the process dies
+    while the entries move, `finish_update` moves the rest.
+    """
+    with _lock(folder):
+        _move_pending(folder)
+        stage = folder / WORK / "stage"
+        shutil.rmtree(stage, ignore_errors=True)
+        stage.mkdir()
+        try:
+            yield stage
+            stage.rename(folder / _PENDING)
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+        _move_pending(folder)
+
+
+def finish_update(folder: Path) -> None:
+    """Complete an update of `folder` that was committed and then interrupted."""
+    if (folder / _PENDING).is_dir():
+        with _lock(folder):
+            _move_pending(folder)
+
+
+def _lock(folder: Path) -> FileLock:
+    (folder / WORK).mkdir(parents=True, exist_ok=True)
+    return FileLock((folder / WORK / "lock").resolve(), is_singleton=True)
+
+
+def _move_pending(folder: Path) -> None:
+    pending, trash = folder / _PENDING, folder / WORK / "trash"
+    if not pending.is_dir():
+        return
+    trash.mkdir(exist_ok=True)
+    for entry in sorted(pending.iterdir(), key=Path.is_file):  # Data first, then the files that describe it.
+        target = folder / entry.name
+        if target.is_dir():
+            target.rename(trash / uuid.uuid4().hex)
+        if entry.is_dir() and not any(entry.iterdir()):
+            entry.rmdir()
+        else:
+            entry.replace(target)
+    pending.rmdir()
+    shutil.rmtree(trash)

@@ -1,0 +1,63 @@
+"""Region features, read from one memory-mapped copy."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kddaug_hf.arrays import flat, offsets
+from kddaug_hf.atomic import atomic_file
+from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.progress import bar
+
+
+class FeatureStore:
+    """The `features` config of a corpus. Images may have different numbers of regions."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self.digest = corpus.digest("features")
+        index = corpus.table("features", columns=["image_id", "shape"])
+        shapes = flat(index["shape"]).flatten().to_numpy().reshape(-1, 2).astype(np.int64)
+        self.size = int(shapes[0, 1])
+        self._position = {image: i for i, image in enumerate(index["image_id"].to_pylist())}
+        self._regions, self._start = shapes[:, 0], offsets(shapes[:, 0])
+        self._path = corpus.work / "features" / f"{self.digest}.f16"
+        if not self._path.exists():
+            _unpack(corpus, self._path, self.size)
+        self._values: Tensor | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_values": None}  # A worker process maps the file itself.
+
+    def positions(self, image_ids: Sequence[str]) -> np.ndarray:
+        """What `gather` takes for these images."""
+        if missing := [image for image in image_ids if image not in self._position]:
+            raise KddaugError(f"The corpus has no features for image {some(missing)}.")
+        return np.array([self._position[image] for image in image_ids], np.int64)
+
+    def gather(self, positions: np.ndarray) -> tuple[Tensor, Tensor]:
+        """float16 features (images, regions, size), padded with zeros, and the mask of real regions."""
+        if self._values is None:
+            # Copy-on-write only because torch wants a writable array; nothing writes to it.
+            self._values = torch.from_numpy(np.memmap(self._path, np.float16, "c").reshape(-1, self.size))
+        counts = self._regions[positions, None]
+        region = np.arange(max(1, counts.max()))
+        real = region < counts
+        rows = np.where(real, self._start[positions, None] + region, self._start[-1])
+        values = self._values.index_select(0, torch.from_numpy(rows.ravel()))
+        return values.view(*rows.shape, self.size), torch.from_numpy(real)
+
+
+def _unpack(corpus: Corpus, path: Path, size: int) -> None:
+    """Write every region end to end, then the one region of zeros that padding points to."""
+    for outdated in path.parent.glob("*.f16"):
+        if outdated != path:
+            outdated.unlink(missing_ok=True)
+    with atomic_file(path) as temporary, temporary.open("wb") as file:
+        for batch in bar("Unpacking features", corpus.batches("features", columns=["values"], rows=256)):
+            file.write(flat(batch["values"]).flatten().to_numpy().data)
+        file.write(np.zeros(size, np.float16).data)

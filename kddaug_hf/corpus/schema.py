@@ -1,0 +1,80 @@
+"""The columns of each config."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+from datasets import Features, Image, List, Value
+
+FORMAT_VERSION = 1
+MANIFEST = "kddaug.json"
+ORIGINAL = "original"
+MAX_LABELS = 10
+
+_TEXT, _NUMBER = Value("string"), Value("float32")
+
+ROWS = Features(
+    {
+        "question_id": _TEXT,
+        "image_id": _TEXT,
+        "question": _TEXT,
+        "question_type": _TEXT,
+        "answer_type": _TEXT,
+        "answer": _TEXT,
+        "labels": List(_TEXT),
+        "scores": List(_NUMBER),
+        "human_answers": List(_TEXT),
+        "method": _TEXT,
+        "source_question_id": _TEXT,
+        "relevance": _NUMBER,
+        "confidence": _NUMBER,
+        "nouns": List(_TEXT),
+        "program": List({"function": _TEXT, "inputs": List(Value("int32")), "value_inputs": List(_TEXT)}),
+    }
+)
+ROW_SCHEMA = ROWS.arrow_schema
+
+PER_IMAGE = {
+    "images": Features({"image_id": _TEXT, "image": Image()}),
+    "objects": Features(
+        {
+            "image_id": _TEXT,
+            "width": Value("int32"),
+            "height": Value("int32"),
+            "names": List(_TEXT),
+            "scores": List(_NUMBER),
+            "attributes": List(_TEXT),
+            "attribute_scores": List(_NUMBER),
+            "boxes": List(List(_NUMBER)),
+            "absent": List(_TEXT),
+        }
+    ),
+    "features": Features({"image_id": _TEXT, "values": List(Value("float16")), "shape": List(Value("int32"))}),
+}
+# Names that an augmented config cannot take.
+RESERVED = frozenset({ORIGINAL, *PER_IMAGE, "scenes", "grid", "embeddings", "teacher", "default", "all"})
+
+
+def schema_of(config: str) -> pa.Schema:
+    return PER_IMAGE[config].arrow_schema if config in PER_IMAGE else ROW_SCHEMA
+
+
+def row_table(columns: Mapping[str, Any] | pa.Table) -> pa.Table:
+    """Question rows from some of their columns; the others are null."""
+    if isinstance(columns, pa.Table):
+        columns = dict(zip(columns.column_names, columns.columns, strict=True))
+    length = len(next(iter(columns.values())))
+    complete = {f.name: columns[f.name] if f.name in columns else pa.nulls(length, f.type) for f in ROW_SCHEMA}
+    return pa.table(complete, schema=ROW_SCHEMA)
+
+
+def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
+    """`table` with these columns of question rows replaced or added."""
+    for name, values in columns.items():
+        field = ROW_SCHEMA.field(name)
+        array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, field.type)
+        if name in table.column_names:
+            table = table.set_column(table.column_names.index(name), field, array.cast(field.type))
+        else:
+            table = table.append_column(field, array.cast(field.type))
+    return table.replace_schema_metadata(ROW_SCHEMA.metadata if table.schema.equals(ROW_SCHEMA) else None)

@@ -1,0 +1,19 @@
+"""The one error that users are meant to read."""
+
+from collections.abc import Collection
+from itertools import islice
+
+
+class KddaugError(Exception):
+    """Bad input or a missing resource. The message names the cause and the cure."""
+
+
+def some(items: Collection[object], limit: int = 5) -> str:
+    """The first few of `items`, for a message."""
+    shown = ", ".join(str(item) for item in islice(items, limit))
+    return f"{shown} and {len(items) - limit:,} more" if len(items) > limit else shown
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut to fit inside one of ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]

@@ -1,0 +1,23 @@
+"""Which processes, device and number format a run uses."""
+
+from typing import Any
+
+import torch
+from accelerate import PartialState
+
+
+def processes() -> Any:
+    """Accelerate's view of this run: the device, this process's rank, and barriers."""
+    return PartialState()
+
+
+def compute_dtype(precision: str | None) -> torch.dtype:
+    """The dtype for `precision`. By default bfloat16, unless the hardware would emulate it, which is slower."""
+    if precision is None:
+        kind = processes().device.type
+        if kind == "cpu":
+            native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        else:
+            native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        precision = "bf16" if native else "fp32"
+    return torch.bfloat16 if precision == "bf16" else torch.float32

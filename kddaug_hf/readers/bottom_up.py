@@ -1,0 +1,139 @@
+"""Bottom-up features in their two TSV layouts."""
+
+import binascii
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.progress import bar, log
+from kddaug_hf.readers.files import open_source
+from kddaug_hf.readers.layout import image_id
+from kddaug_hf.readers.regions import Labels, Regions
+
+_CUT = "the download may be cut short."
+
+
+@dataclass
+class _Line:
+    """A line whose fields have the right lengths, not yet decoded."""
+
+    place: str
+    image_id: str
+    fields: list[bytes]
+    regions: int
+    size: int | None
+
+    @property
+    def labelled(self) -> bool:
+        return len(self.fields) == 10
+
+
+class TsvFeatures:
+    """The lines of some TSV files that belong to `wanted` images.
+
+    Making one checks the shape of every line without decoding any, so a fault shows before the long work.
+    """
+
+    def __init__(self, paths: list[Path], wanted: Collection[str]) -> None:
+        self._paths = paths
+        chosen: dict[str, tuple[Path, int]] = {}
+        self.labelled: set[str] = set()
+        whole: set[str] = set()
+        damaged: dict[str, KddaugError] = {}
+        sizes: dict[int, str] = {}
+        for path in paths:
+            for number, text in bar(f"Checking {path.name}", _lines(path)):
+                try:
+                    line = _split(path, number, text)
+                except KddaugError as error:
+                    if text.count(b"\t") not in (5, 9) and number == 1 and not _image_of(text).isdigit():
+                        raise
+                    damaged.setdefault(_image_of(text), error)
+                    continue
+                whole.add(line.image_id)
+                if line.size:
+                    sizes.setdefault(line.size, line.place)
+                if line.image_id in wanted and line.image_id not in (self.labelled if line.labelled else chosen):
+                    chosen[line.image_id] = (path, number)
+                    if line.labelled:
+                        self.labelled.add(line.image_id)
+        # The official test file repeats some images, once damaged and once whole.
+        if lost := [error for image, error in damaged.items() if image not in whole]:
+            raise KddaugError(f"{lost[0]}" + (f" {len(lost) - 1:,} more lines are damaged." if lost[1:] else ""))
+        if damaged:
+            log.warning("%d images have a damaged line and a whole one; using the whole one.", len(damaged))
+        if len(sizes) > 1:
+            (size, place), (other, other_place), *_ = sizes.items()
+            raise KddaugError(
+                f"{other_place}: a region has {other} values, but {size} in {place}; one may be cut short."
+            )
+        self._size = next(iter(sizes), 1)
+        self._chosen = set(chosen.values())
+        self.image_ids, self.unused = set(chosen), len(whole) - len(chosen)
+
+    def __iter__(self) -> Iterator[Regions]:
+        for path in self._paths:
+            for number, text in _lines(path):
+                if (path, number) in self._chosen:
+                    yield _decode(_split(path, number, text), self._size)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    with open_source(path) as file:
+        for number, text in enumerate(file, 1):
+            is_header = number == 1 and b"num_boxes" in text[:200].lower()
+            if not text.isspace() and not is_header:
+                yield number, text
+
+
+def _image_of(text: bytes) -> str:
+    return image_id(text[:100].split(b"\t")[0].decode("utf-8-sig", "replace").strip())
+
+
+def _decoded_bytes(field: bytes) -> float:
+    return len(field) * 3 / 4 - field[-2:].count(b"=")
+
+
+def _split(path: Path, number: int, text: bytes) -> _Line:
+    image, fields = _image_of(text), text.rstrip(b"\r\n").split(b"\t")
+    place = f"{path}, line {number} (image {image[:40]})"
+    if len(fields) not in (6, 10):
+        raise KddaugError(
+            f"{place}: {len(fields)} tab-separated columns, where bottom-up features have 6 or 10; {_CUT}"
+        )
+    if not all(field.strip().isdigit() for field in (fields[1], fields[2], fields[-3])):
+        raise KddaugError(f"{place}: the image's size or its number of boxes is not a whole number; {_CUT}")
+    if not int(fields[1]) or not int(fields[2]):
+        raise KddaugError(f"{place}: the image's width or height is 0.")
+    regions = int(fields[-3])
+    widths = {"boxes": (-2, 16)}
+    if len(fields) == 10:
+        widths |= {"object ids": (3, 8), "object scores": (4, 4), "attribute ids": (5, 8), "attribute scores": (6, 4)}
+    for name, (column, width) in widths.items():
+        if _decoded_bytes(fields[column]) != regions * width:
+            raise KddaugError(f"{place}: the {name} do not fit {regions} regions; {_CUT}")
+    size, rest = divmod(_decoded_bytes(fields[-1]), 4 * regions) if regions else (None, len(fields[-1]))
+    if rest or size == 0 or len(fields[-1]) % 4:
+        raise KddaugError(f"{place}: features end early; {_CUT}")
+    return _Line(place, image, fields, regions, int(size) if size else None)
+
+
+def _decode(line: _Line, size: int) -> Regions:
+    def column(index: int, dtype: str) -> np.ndarray:
+        try:
+            return np.frombuffer(binascii.a2b_base64(line.fields[index], strict_mode=True), dtype)
+        except ValueError as error:
+            raise KddaugError(f"{line.place}: column {index % len(line.fields) + 1} is damaged ({error}).") from error
+
+    width, height = int(line.fields[1]), int(line.fields[2])
+    if line.labelled:
+        width, height = height, width
+    boxes = column(-2, "<f4").reshape(-1, 4) / np.array([width, height, width, height], np.float32)
+    regions = Regions(line.place, line.image_id, column(-1, "<f4").reshape(line.regions, size), boxes, width, height)
+    if line.labelled:
+        regions.objects = Labels(column(3, "<i8"), column(4, "<f4"))
+        regions.attributes = Labels(column(5, "<i8"), column(6, "<f4"))
+    return regions

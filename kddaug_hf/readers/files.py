@@ -1,0 +1,49 @@
+"""Opening source files, gzipped or not."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import fsspec
+import ijson
+
+from kddaug_hf.errors import KddaugError, first_line
+
+
+@contextmanager
+def open_source(path: Path, mode: str = "rb") -> Iterator[IO[Any]]:
+    """Open `path` for streaming. A fault met while reading it becomes an error that names it."""
+    try:
+        with fsspec.core.OpenFile(fsspec.filesystem("file"), str(path), mode, "infer", "utf-8-sig") as file:
+            yield file
+    except UnicodeError as error:
+        raise KddaugError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
+    except (EOFError, zlib.error, gzip.BadGzipFile, ijson.JSONError) as error:
+        raise KddaugError(f"{path} is damaged ({first_line(error)}); the download may be cut short.") from error
+
+
+def json_records(path: Path, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Stream the records of a bare JSON list, or of the list under `key`, each after its place for messages."""
+    with open_source(path) as file:
+        _, first, _ = next(ijson.parse(codecs.EncodedFile(file, "utf-8", "utf-8-sig")))
+    number = 0
+    with open_source(path) as file:
+        prefix = "item" if first == "start_array" else f"{key}.item"
+        for number, record in enumerate(ijson.items(codecs.EncodedFile(file, "utf-8", "utf-8-sig"), prefix), 1):
+            if not isinstance(record, dict):
+                raise KddaugError(f"{path}, record {number}: expected an object with named fields.")
+            yield f"{path}, record {number}", record
+    if not number:
+        raise KddaugError(f"{path} has no records: expected a list of them, bare or under `{key}`.")
+
+
+def text_field(place: str, record: dict[str, Any], name: str) -> str:
+    """A field that must be there, as text."""
+    value = record.get(name)
+    if value is None or isinstance(value, list | dict):
+        raise KddaugError(f"{place}: `{name}` is missing, or is not text or a number.")
+    return ("yes" if value else "no") if isinstance(value, bool) else str(value)

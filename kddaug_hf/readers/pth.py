@@ -1,0 +1,59 @@
+"""The KDDAug authors' features: one `<image id>.pth` for each picture."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.readers.regions import Labels, Regions
+
+_COLUMNS = {"image_feature": 1, "spatial_feature": 4, "cls_score": 2, "attr_score": 2}
+
+
+class PthFeatures:
+    """The files, keyed by image, that belong to `wanted` images."""
+
+    def __init__(self, paths: dict[str, Path], wanted: Collection[str], pictures: dict[str, Path]) -> None:
+        self._paths, self._pictures = {image: path for image, path in paths.items() if image in wanted}, pictures
+        self.image_ids = self.labelled = set(self._paths)
+        self.unused = len(paths) - len(self._paths)
+
+    def __iter__(self) -> Iterator[Regions]:
+        for image, path in self._paths.items():
+            features, spatial, objects, attributes = _load(path)
+            regions = Regions(str(path), image, features, spatial[:, :4])
+            regions.objects, regions.attributes = (
+                Labels(columns[:, 0].round().astype(np.int64) - 1, columns[:, 1]) for columns in (objects, attributes)
+            )
+            if image in self._pictures:
+                with Image.open(self._pictures[image]) as picture:
+                    regions.width, regions.height = picture.size
+            if regions.boxes.max(initial=0) > 1.5:
+                # Pixels. The file does not hold the picture's size; without the picture, the boxes' extent stands in.
+                frame = [regions.width or spatial[:, 2].max(), regions.height or spatial[:, 3].max()]
+                regions.boxes = regions.boxes / np.array(frame * 2, np.float32)
+            yield regions
+
+
+def _load(path: Path) -> list[np.ndarray]:
+    import torch  # Importing other layouts need not wait for it.
+
+    rebuild = np.empty(0).__reduce__()[0]
+    array_parts: list[Any] = [np.ndarray, np.dtype, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
+    array_parts += [type(np.dtype(name)) for name in ("f2", "f4", "f8", "i4", "i8")]
+    try:
+        with torch.serialization.safe_globals(array_parts), warnings.catch_warnings(action="ignore"):
+            content = torch.load(path, map_location="cpu", weights_only=True, encoding="latin1")
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise KddaugError(f"{path} is damaged, or holds more than tensors and arrays, and was not loaded.") from error
+    if not isinstance(content, dict) or any(name not in content for name in _COLUMNS):
+        raise KddaugError(f"{path} must hold {', '.join(_COLUMNS)}.")
+    arrays = [torch.as_tensor(content[name]).detach().float().numpy() for name in _COLUMNS]
+    for array, (name, least) in zip(arrays, _COLUMNS.items(), strict=True):
+        if array.ndim != 2 or len(array) != len(arrays[0]) or array.shape[1] < least:
+            raise KddaugError(f"{path}: {name} has shape {array.shape}; expected one row for each region.")
+    return arrays

@@ -1,0 +1,100 @@
+"""Questions, annotations and predictions in the layouts of VQA and VQA-CP."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kddaug_hf.arrays import count_values
+from kddaug_hf.corpus.schema import ROW_SCHEMA, row_table, with_columns
+from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.readers.files import json_records, text_field
+from kddaug_hf.readers.layout import image_id
+from kddaug_hf.text.answers import ANSWER_TYPES, answer_type, normalize
+from kddaug_hf.text.questions import question_key, question_type, words
+
+
+def read_split(questions_path: Path, annotations_path: Path | None) -> pa.Table:
+    """A split's rows, in the questions' order, without soft labels yet."""
+    rows = _collect(questions_path, (_question(*record) for record in json_records(questions_path, "questions")))
+    if annotations_path is not None:
+        notes = _collect(annotations_path, (_annotation(*r) for r in json_records(annotations_path, "annotations")))
+        require_same_ids(rows["question_id"], questions_path, notes["question_id"], annotations_path)
+        notes = notes.take(pc.index_in(rows["question_id"], notes["question_id"].combine_chunks()))
+        elsewhere = rows["question_id"].filter(pc.not_equal(rows["image_id"], notes["image_id"])).to_pylist()
+        if elsewhere:
+            raise KddaugError(
+                f"{annotations_path} and {questions_path} name other images for question {some(elsewhere)}."
+            )
+        answers = ("question_type", "answer_type", "answer", "human_answers", "method")
+        rows = with_columns(rows, **{name: notes[name] for name in answers})
+    given = zip(rows["question_type"].to_pylist(), rows["question"].to_pylist(), strict=True)
+    return with_columns(rows, question_type=[kind or question_type(question) for kind, question in given])
+
+
+def read_predictions(path: Path) -> pa.Table:
+    """The `question_id` and `answer` of each record in a file of the VQA server's layout."""
+    if not path.is_file():
+        raise KddaugError(f"{path} is not a file.")
+    records = json_records(path, "predictions")
+    return _collect(path, ({name: text_field(*r, name) for name in ("question_id", "answer")} for r in records))
+
+
+def require_same_ids(ids: pa.ChunkedArray, source: object, other_ids: pa.ChunkedArray, other: object) -> None:
+    """Count and name the questions that only one side has."""
+    problems = [
+        f"{len(unmatched):,} of the {len(ours):,} questions in {here} are not in {there} ({some(unmatched)})"
+        for ours, here, theirs, there in ((ids, source, other_ids, other), (other_ids, other, ids, source))
+        if (unmatched := ours.filter(pc.invert(pc.is_in(ours, theirs.combine_chunks()))).to_pylist())
+    ]
+    if problems:
+        raise KddaugError("; ".join(problems) + ".")
+
+
+def _collect(path: Path, records: Iterator[dict[str, Any]]) -> pa.Table:
+    chunks = iter(lambda: list(islice(records, 20_000)), [])
+    rows = row_table(pa.concat_tables(pa.Table.from_pylist(chunk, ROW_SCHEMA) for chunk in chunks))
+    if len(rows["question_id"].unique()) < len(rows):
+        repeated = [question for question, count in count_values(rows["question_id"]).items() if count > 1]
+        raise KddaugError(f"{path} has more than one record for question {some(repeated)}.")
+    return rows
+
+
+def _question(place: str, record: dict[str, Any]) -> dict[str, Any]:
+    question, nouns = text_field(place, record, "question"), record.get("nouns")
+    if not question_key(question):
+        raise KddaugError(f"{place}: the question has no words.")
+    if nouns is not None and not (isinstance(nouns, list) and all(isinstance(noun, str) for noun in nouns)):
+        raise KddaugError(f"{place}: `nouns` must be a list of words.")
+    return {
+        "question_id": text_field(place, record, "question_id"),
+        "image_id": image_id(text_field(place, record, "image_id")),
+        "question": question,
+        "nouns": nouns,
+    }
+
+
+def _annotation(place: str, record: dict[str, Any]) -> dict[str, Any]:
+    given, best = record.get("answers") or [], None
+    if not isinstance(given, list):
+        raise KddaugError(f"{place}: `answers` must be a list.")
+    answers = [text_field(place, one if isinstance(one, dict) else {"answer": one}, "answer") for one in given]
+    if record.get("multiple_choice_answer") is not None or not answers:
+        best = text_field(place, record, "multiple_choice_answer")
+    else:
+        votes = Counter(map(normalize, answers))
+        best = max(answers, key=lambda answer: votes[normalize(answer)])
+    kind = str(record.get("answer_type")).strip().lower()
+    return {
+        "question_id": text_field(place, record, "question_id"),
+        "image_id": None if record.get("image_id") is None else image_id(record["image_id"]),
+        "question_type": " ".join(words(str(record.get("question_type") or ""))),
+        "answer_type": kind if kind in ANSWER_TYPES else answer_type(best),
+        "answer": best,
+        "human_answers": answers or [best],
+        "method": "human",
+    }

@@ -1,0 +1,183 @@
+"""Every setting, once: its type, default and help. Each is a keyword, a command option and a YAML key."""
+
+import math
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from kddaug_hf.errors import KddaugError
+
+SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_SHARE = {"least": 0, "most": 1}
+
+
+def option(default: Any, text: str, **limits: Any) -> Any:
+    """A field with its help `text`, and any of `choices`, `least`, `above`, `most`, `metavar` and `path`."""
+    return field(default=default, metadata={"help": text, **limits})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def public_name(name: str | Path) -> str:
+    """A Hub id as it is, but only the last part of a local path: what is recorded may be published."""
+    return Path(name).resolve().name if Path(name).exists() else str(name)
+
+
+@dataclass(kw_only=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, limits, name = getattr(self, setting.name), setting.metadata, flag(setting.name)
+            if isinstance(setting.default, tuple):
+                values = [value] if isinstance(value, str | Path) else value
+                setattr(self, setting.name, tuple(str(item) for item in values))
+            elif isinstance(value, Path):
+                setattr(self, setting.name, str(value))
+            elif value is None:
+                continue
+            elif "choices" in limits and value not in limits["choices"]:
+                raise KddaugError(f"{name} must be one of {', '.join(limits['choices'])}, not {value!r}.")
+            elif isinstance(value, float) and not math.isfinite(value):
+                raise KddaugError(f"{name} must be a finite number, not {value}.")
+            elif "least" in limits and value < limits["least"]:
+                raise KddaugError(f"{name} must be at least {limits['least']}, not {value}.")
+            elif "above" in limits and value <= limits["above"]:
+                raise KddaugError(f"{name} must be more than {limits['above']}, not {value}.")
+            elif "most" in limits and value > limits["most"]:
+                raise KddaugError(f"{name} must be at most {limits['most']}, not {value}.")
+
+    def only(self, kind: type["Settings"]) -> dict[str, Any]:
+        """The values of the settings that `kind` defines."""
+        return {setting.name: getattr(self, setting.name) for setting in fields(kind)}
+
+    def record(self) -> dict[str, Any]:
+        """The values to store beside a result, free of local paths."""
+        values = asdict(self)
+        for setting in fields(self):
+            value = values[setting.name]
+            if isinstance(value, tuple):
+                values[setting.name] = [public_name(item) for item in value]
+            elif value is not None and setting.metadata.get("path"):
+                values[setting.name] = public_name(value)
+        return values
+
+
+@dataclass(kw_only=True)
+class SeedSettings(Settings):
+    seed: int = option(0, "seed of every random choice", least=0, most=2**32 - 1)
+
+
+@dataclass(kw_only=True)
+class PrecisionSettings(Settings):
+    precision: str | None = option(
+        None, "number format (default: bf16 where the hardware computes it natively)", choices=("fp32", "bf16")
+    )
+
+
+@dataclass(kw_only=True)
+class ImportSettings(SeedSettings):
+    features: tuple[str, ...] = option(
+        (), "a bottom-up TSV file, or a folder of TSV or .pth files (default: found in SOURCE)", metavar="PATH"
+    )
+    objects_vocab: str | None = option(
+        None, "the detector's object names (default: objects_vocab.txt in SOURCE)", metavar="FILE", path=True
+    )
+    attributes_vocab: str | None = option(
+        None, "the detector's attribute names (default: attributes_vocab.txt in SOURCE)", metavar="FILE", path=True
+    )
+    images: str | None = option(None, "the folder of pictures (default: found in SOURCE)", metavar="FOLDER", path=True)
+    validation: float | None = option(
+        None, "move this share of the training images to a validation split", metavar="SHARE", above=0, most=0.9
+    )
+    license: str | None = option(None, "the source's licence, as a Hub id such as cc-by-4.0", metavar="ID")
+
+
+@dataclass(kw_only=True)
+class FitSettings(SeedSettings, PrecisionSettings):
+    """How a teacher or a student learns from the original rows."""
+
+    hidden_size: int | None = option(None, "width of the model (default: 1024, less for small data)", least=1)
+    epochs: float | None = option(None, "passes over the original rows (default: 30, more for tiny data)", above=0)
+    batch_size: int | None = option(
+        None, "rows a step, over all processes (default: 512, less for small data)", least=1
+    )
+    learning_rate: float | None = option(None, "Adamax's rate (default: 0.002, more for small data)", above=0)
+    decay_share: float = option(0.5, "last share of the steps, over which the rate falls to zero", **_SHARE)
+    max_steps: int | None = option(None, "most steps in each phase of training", least=1)
+    rows_per_image: int = option(4, "most rows of one image that are drawn into a batch together", least=1)
+    dropout: bool = option(True, "train with dropout")
+    min_answer_count: int | None = option(
+        None, "training rows that an answer needs to be a class (default: 9, less for small data)", least=1
+    )
+    word_vectors: str = option(
+        "random", "initial word vectors: `random`, a GloVe text file or a Hub model", metavar="SOURCE", path=True
+    )
+    css_word_share: float = option(0.5, "share of batches in which CSS masks words, not regions", **_SHARE)
+
+
+@dataclass(kw_only=True)
+class TrainSettings(FitSettings):
+    model: str = option("updn", "the objective on the original rows", choices=("updn", "lmh", "css"))
+    augmented: str | None = option(None, "also train on this augmented config", metavar="CONFIG")
+    schedule: str | None = option(
+        None, "how to use the augmented rows (default: as recorded with them)", choices=("finetune", "mixed", "joint")
+    )
+    init: str | None = option(None, "a trained model that replaces the first phase", metavar="MODEL", path=True)
+    finetune_epochs: float | None = option(
+        None, "passes over the augmented rows (default: 5, less for small data)", above=0
+    )
+    finetune_learning_rate: float | None = option(
+        None, "Adamax's rate on the augmented rows (default: 0.0002, more for small data)", above=0
+    )
+
+
+@dataclass(kw_only=True)
+class PairSettings(SeedSettings):
+    """Which new pairs are made."""
+
+    recipe: str = option("basic", "which rows to make", choices=("basic",))
+    object_threshold: float = option(0.8, "score above which a detected object counts", **_SHARE)
+    attribute_threshold: float = option(0.4, "score above which a detected attribute counts", **_SHARE)
+    yes_no_questions: int = option(3, "yes/no questions drawn for each set of nouns", least=0)
+    paraphrases: int = option(3, "most paraphrases of a question; 0 needs no sentence model", least=0)
+    paraphrase_model: str = option(SENTENCE_MODEL, "the encoder that finds paraphrases", metavar="MODEL", path=True)
+    paraphrase_threshold: float = option(0.95, "cosine above which two questions are paraphrases", **_SHARE)
+    allow_sensitive: bool = option(False, "also move questions on people's race, religion, sexuality, health or looks")
+
+
+@dataclass(kw_only=True)
+class AugmentSettings(ImportSettings, FitSettings, PairSettings):
+    name: str | None = option(None, "name of the new config (default: the recipe's)", metavar="CONFIG")
+    max_rows: int | None = option(None, "keep this many rows, sampled before labelling", least=1)
+    teacher: tuple[str, ...] = option(
+        (), "a teacher; one with a bias branch counts as two (default: train an LMH-CSS pair)", metavar="MODEL"
+    )
+    in_domain_teacher: tuple[str, ...] = option(
+        (), "a teacher whose prediction an initial answer replaces", metavar="MODEL"
+    )
+    teacher_weights: str = option(
+        "dynamic",
+        "dynamic, average, in-domain, out-of-distribution, or one number a teacher, such as 0.3,0.7",
+        metavar="WEIGHTS",
+    )
+    initial_answers: bool = option(True, "use the rules' initial answers in labels")
+    max_labels: int = option(10, "most answers stored in a soft label", least=1)
+
+
+@dataclass(kw_only=True)
+class ScoreSettings(Settings):
+    split: str | None = option(None, "the split to score (default: test, or validation if only that has answers)")
+    official: bool = option(False, "reproduce the official VQA scorer, which does not always normalise answers")
+
+
+@dataclass(kw_only=True)
+class EvaluateSettings(ScoreSettings, PrecisionSettings):
+    bias_branch: bool = option(False, "predict with an LMH model's bias branch, as the in-domain teacher does")
+
+
+@dataclass(kw_only=True)
+class DemoSettings(SeedSettings, PrecisionSettings):
+    pictures: int = option(600, "training pictures to generate", least=40)
+    max_steps: int | None = option(None, "most steps in each phase of training", least=1)

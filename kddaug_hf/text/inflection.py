@@ -1,0 +1,51 @@
+"""Singular and plural of English nouns. Question words and detector names go through the same rules."""
+
+import re
+from functools import lru_cache
+
+_PLURALS = {
+    "person": "people", "child": "children", "foot": "feet", "tooth": "teeth", "goose": "geese", "mouse": "mice",
+    "ox": "oxen", "cactus": "cacti", "leaf": "leaves", "loaf": "loaves", "knife": "knives", "wife": "wives",
+    "life": "lives", "shelf": "shelves", "bookshelf": "bookshelves", "calf": "calves", "half": "halves",
+    "wolf": "wolves", "scarf": "scarves", "hoof": "hooves", "tomato": "tomatoes", "potato": "potatoes",
+    "mango": "mangoes", "hero": "heroes", "bus": "buses", "lens": "lenses", "gas": "gases", "canvas": "canvases",
+}  # fmt: skip
+# Regular plurals whose endings the rules below would misread.
+_PLURALS |= {
+    noun: noun + "s"
+    for noun in """
+        ski taxi kiwi bikini zucchini deli menu tutu tie bowtie necktie pie cookie movie brownie veggie hoodie smoothie
+        selfie beanie goalie collie zombie calorie mustache moustache quiche axe
+    """.split()
+}
+_SINGULARS = {many: one for one, many in _PLURALS.items()} | {"busses": "bus"}
+_UNCHANGED = frozenset(
+    """
+    sheep deer fish moose bison cattle aircraft pants shorts jeans tights scissors sunglasses eyeglasses goggles
+    clothes pajamas overalls christmas news series species lens gas canvas ramen abdomen specimen
+    """.split()
+)
+
+
+@lru_cache(maxsize=1 << 16)
+def singular(word: str) -> str:
+    if word in _SINGULARS:
+        return _SINGULARS[word]
+    if word in _UNCHANGED or word.endswith(("ss", "us", "is")):
+        return word
+    for ending, replacement in ((r"men$", "man"), (r"(?<=..)ies$", "y"), (r"(ch|sh|x|ss|zz)es$", r"\1")):
+        if re.search(ending, word):
+            return re.sub(ending, replacement, word)
+    return word.removesuffix("s") if len(word) > 2 else word
+
+
+def plural(word: str) -> str:
+    if word in _PLURALS:
+        return _PLURALS[word]
+    if word in _UNCHANGED:
+        return word
+    if word.endswith("man") and word != "human":
+        return word[:-3] + "men"
+    if re.search(r"[^aeiou]y$", word):
+        return word[:-1] + "ies"
+    return word + ("es" if word.endswith(("ch", "sh", "x", "s", "zz")) else "s")

@@ -1,0 +1,54 @@
+"""One name for each thing, whether a question or a detector speaks of it."""
+
+from collections.abc import Iterable, Iterator
+
+from kddaug_hf.text.inflection import plural, singular
+from kddaug_hf.text.questions import words
+
+COLOR_WORDS = frozenset(
+    "black white gray grey red green blue yellow orange purple pink brown tan beige silver gold maroon teal".split()
+)
+
+
+def _phrase(parts: list[str]) -> str:
+    return " ".join([*parts[:-1], *map(singular, parts[-1:])])
+
+
+def plural_phrase(noun: str) -> str:
+    *rest, last = noun.split()
+    return " ".join([*rest, plural(last)])
+
+
+class Lexicon:
+    """A detector's names. `lines` are as in its vocabulary file: a name, or aliases such as `donut,doughnut`."""
+
+    def __init__(self, lines: Iterable[str] = ()) -> None:
+        self.nouns: dict[str, str] = {}
+        # Lines with aliases go first, so that a plain `doughnuts` elsewhere joins `donut`.
+        for line in sorted(set(lines), key=lambda line: ("," not in line, line)):
+            aliases = [phrase for alias in line.split(",") if (phrase := _phrase(words(alias)))]
+            for alias in aliases:
+                self.nouns.setdefault(alias, self.nouns.get(aliases[0], aliases[0]))
+        if "person" in self.nouns:
+            for word in ("man", "woman"):
+                self.nouns.setdefault(word, self.nouns["person"])
+        self._longest = max((len(alias.split()) for alias in self.nouns), default=1)
+        self._cache: dict[str, str] = {}
+
+    def noun(self, text: str) -> str:
+        """The singular of `text`, under the detector's first name for it if it has one."""
+        if text not in self._cache:
+            phrase = _phrase(words(text))
+            self._cache[text] = self.nouns.get(phrase, phrase)
+        return self._cache[text]
+
+    def knows(self, text: str) -> bool:
+        return self.noun(text) in self.nouns
+
+    def segments(self, question_words: list[str], start: int = 0) -> Iterator[tuple[int, int, str]]:
+        """Cut the words from `start` on into (first, end, noun), keeping names of several words whole."""
+        while start < len(question_words):
+            ends = range(min(start + self._longest, len(question_words)), start + 1, -1)
+            end = next((e for e in ends if _phrase(question_words[start:e]) in self.nouns), start + 1)
+            yield start, end, self.noun(" ".join(question_words[start:end]))
+            start = end
