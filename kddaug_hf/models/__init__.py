@@ -1,0 +1,1 @@
+"""UpDn, and running it as a teacher."""

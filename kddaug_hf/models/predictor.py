@@ -1,0 +1,76 @@
+"""Running UpDn over many pairs: each distinct question is encoded once, and each image once a batch."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from kddaug_hf.arrays import factorize
+from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.targets import type_ids
+from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.models.updn import UpDn
+from kddaug_hf.progress import bar
+
+BATCH = 2048
+_MOST_IMAGES = 256
+
+
+class Predictor:
+    """A frozen model and the features that it looks at."""
+
+    def __init__(self, model: UpDn, features: FeatureStore, precision: str | None = None) -> None:
+        self.dtype = compute_dtype(precision)
+        self.model, self.features = model.frozen(self.dtype).to(processes().device), features
+        self.answers: list[str] = model.config.answers
+        self.has_bias_branch = model.bias_branch is not None
+        self._row: dict[str, int] = {}
+        self._encoded = torch.empty(0, 2 * model.config.hidden_size, dtype=self.dtype, device=self.model.device)
+
+    @torch.no_grad()
+    def remember(self, questions: Iterable[str]) -> None:
+        """Encode the new ones among `questions`, sorted so that a batch shares many prefixes."""
+        new, first = sorted(set(questions) - self._row.keys()), len(self._row)
+        if first + len(new) > len(self._encoded):
+            room = self._encoded.new_empty(max(first + len(new), 2 * first), self._encoded.shape[1])
+            room[:first] = self._encoded[:first]
+            self._encoded = room
+        for start in range(0, len(new), BATCH):
+            encoded = self.model.encode_questions(self.model.tokenize(new[start : start + BATCH]))
+            self._encoded[first + start : first + start + len(encoded)] = encoded
+        self._row.update((question, first + i) for i, question in enumerate(new))
+
+    @torch.no_grad()
+    def logits(self, pairs: pa.Table) -> Tensor:
+        """(1, pairs, answers); with a bias branch (2, pairs, answers), the in-domain logits first."""
+        image_index, images = factorize(pairs["image_id"])
+        if len(images) > _MOST_IMAGES:
+            half = len(pairs) // 2
+            return torch.cat([self.logits(pairs.slice(0, half)), self.logits(pairs.slice(half))], 1)
+        question_index, questions = factorize(pairs["question"])
+        self.remember(questions)
+        rows = np.array([self._row[question] for question in questions])[question_index]
+        features, real = self.features.gather(self.features.positions(images))
+        known_types = self.model.config.question_types
+        output = self.model.answer(
+            self._encoded.index_select(0, torch.from_numpy(rows).to(self._encoded.device)),
+            features,
+            real[image_index],
+            torch.from_numpy(image_index),
+            torch.from_numpy(type_ids(known_types, pairs["question_type"])) if self.has_bias_branch else None,
+        )
+        if output.bias_logits is None:
+            return output.logits[None]
+        return torch.stack([output.logits + output.bias_logits, output.logits])
+
+    def predict(self, rows: pa.Table, in_domain: bool = False) -> list[str]:
+        """The best answer for each row."""
+        self.remember(rows["question"].unique().to_pylist())
+        order = np.argsort(factorize(rows["image_id"])[0], kind="stable")
+        by_image, best = rows.select(["image_id", "question", "question_type"]).take(order), np.empty_like(order)
+        for start in bar("Answering", range(0, len(rows), BATCH)):
+            logits = self.logits(by_image.slice(start, BATCH))[0 if in_domain else -1]
+            best[order[start : start + BATCH]] = logits.argmax(1).cpu().numpy()
+        return [self.answers[i] for i in best]

@@ -1,0 +1,206 @@
+"""UpDn (Anderson et al., 2018), with LMH's bias branch (Clark et al., 2019) as an option."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+from transformers.utils import ModelOutput
+
+from kddaug_hf.models.layers import NormedLinear, RowsByImage, final_states
+from kddaug_hf.text.questions import words
+
+SPECIAL_WORDS = ("[pad]", "[unknown]", "[mask]")
+PAD, UNKNOWN, MASK = range(len(SPECIAL_WORDS))
+
+
+class UpDnConfig(PreTrainedConfig):
+    """Sizes and vocabularies. `words` starts with `SPECIAL_WORDS`. With `question_types` there is a bias branch."""
+
+    model_type = "kddaug-updn"
+
+    def __init__(
+        self,
+        words: Sequence[str] = SPECIAL_WORDS,
+        answers: Sequence[str] = ("no", "yes"),
+        question_types: Sequence[str] | None = None,
+        feature_size: int = 2048,
+        word_size: int = 300,
+        hidden_size: int = 1024,
+        max_words: int = 14,
+        attention_dropout: float = 0.2,
+        classifier_dropout: float = 0.5,
+        **kwargs: Any,
+    ) -> None:
+        self.words, self.answers = list(words), list(answers)
+        self.question_types = None if question_types is None else list(question_types)
+        self.feature_size, self.word_size, self.hidden_size = feature_size, word_size, hidden_size
+        self.max_words = max_words
+        self.attention_dropout, self.classifier_dropout = attention_dropout, classifier_dropout
+        super().__init__(**kwargs)
+
+
+@dataclass
+class UpDnOutput(ModelOutput):
+    """`logits` (rows, answers) are the bare model's. Adding `bias_logits` gives the in-domain ones."""
+
+    logits: Tensor | None = None
+    bias_logits: Tensor | None = None
+
+
+class BiasBranch(nn.Module):
+    """LMH's gated prior. `prior` has a row for each question type, then one for unseen types."""
+
+    prior: Tensor
+
+    def __init__(self, config: UpDnConfig) -> None:
+        super().__init__()
+        self.gate = nn.Linear(config.hidden_size, 1)
+        self.smoothing = nn.Parameter(torch.empty(()))
+        self.register_buffer("prior", torch.empty(len(config.question_types or ()) + 1, len(config.answers)))
+
+    def forward(self, joint: Tensor, question_type_ids: Tensor) -> Tensor:
+        smoothing = torch.sigmoid(self.smoothing)
+        log_odds = torch.log(self.prior + smoothing) - torch.log(1 - self.prior + smoothing)
+        return F.softplus(self.gate(joint).float()) * log_odds.index_select(0, question_type_ids.to(joint.device))
+
+
+class UpDn(PreTrainedModel):
+    """Attends over an image's regions with a question, and scores every answer."""
+
+    config_class = UpDnConfig
+    main_input_name = "input_ids"
+
+    def __init__(self, config: UpDnConfig) -> None:
+        super().__init__(config)
+        hidden = config.hidden_size
+        self.embedding = nn.Embedding(len(config.words), config.word_size)
+        self.gru = nn.GRU(config.word_size, hidden, batch_first=True)
+        self.attention_region = NormedLinear(config.feature_size, hidden)
+        self.attention_question = NormedLinear(hidden, hidden)
+        self.attention = NormedLinear(hidden, 1, bias=False)  # A bias would cancel in the softmax.
+        self.joint_region = NormedLinear(config.feature_size, hidden)
+        self.joint_question = NormedLinear(hidden, hidden)
+        self.classifier_hidden = NormedLinear(hidden, 2 * hidden)
+        self.classifier = NormedLinear(2 * hidden, len(config.answers))
+        self.bias_branch = None if config.question_types is None else BiasBranch(config)
+        self.post_init()
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        # Only `torch.nn.init` is used: transformers patches it to spare weights that were just loaded.
+        if isinstance(module, NormedLinear):
+            bound = module.direction.shape[1] ** -0.5
+            nn.init.uniform_(module.direction, -bound, bound)
+            if module.bias is not None:
+                nn.init.uniform_(module.bias, -bound, bound)
+            nn.init.constant_(module.scale, (len(module.direction) / 3) ** 0.5)  # The direction's expected norm.
+        elif isinstance(module, BiasBranch):
+            nn.init.constant_(module.smoothing, -1)
+            nn.init.zeros_(module.prior)
+        elif isinstance(module, nn.Embedding | nn.GRU | nn.Linear):
+            module.reset_parameters()
+
+    @cached_property
+    def _word_ids(self) -> dict[str, int]:
+        return {word: i for i, word in enumerate(self.config.words)}
+
+    def tokenize(self, questions: Sequence[str]) -> Tensor:
+        """The `input_ids` of `questions`, cut to the model's limit: (questions, max_words)."""
+        ids = np.full((len(questions), self.config.max_words), PAD, np.int64)
+        for row, question in zip(ids, questions, strict=True):
+            known = [self._word_ids.get(word, UNKNOWN) for word in words(question)[: len(row)]] or [UNKNOWN]
+            row[: len(known)] = known
+        return torch.from_numpy(ids)
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        features: Tensor,
+        region_mask: Tensor | None = None,
+        image_index: Tensor | None = None,
+        question_type_ids: Tensor | None = None,
+        word_probe: Tensor | None = None,
+        region_probe: Tensor | None = None,
+    ) -> UpDnOutput:
+        """Answer each row's question about its image.
+
+        input_ids: (rows, words). features: (images, regions, size). region_mask: (rows, regions), true where
+        a row may look. image_index: (rows,), each row's image; by default row i has image i.
+        question_type_ids: (rows,), which switches the bias branch on.
+
+        The probes, (rows, words) and (rows, regions), are zeros. A gradient with respect to one equals the
+        gradient with respect to each word's or region's vector, summed over dimensions, at far less cost.
+        """
+        questions = self.encode_questions(input_ids, word_probe)
+        return self.answer(questions, features, region_mask, image_index, question_type_ids, region_probe)
+
+    def encode_questions(self, input_ids: Tensor, probe: Tensor | None = None) -> Tensor:
+        """All that depends on the question alone: (rows, 2 * hidden)."""
+        state = final_states(self.gru, self.embedding, input_ids, probe)
+        return torch.cat([self.attention_question(state), self.joint_question(state)], 1).relu()
+
+    def answer(
+        self,
+        questions: Tensor,
+        features: Tensor,
+        region_mask: Tensor | None = None,
+        image_index: Tensor | None = None,
+        question_type_ids: Tensor | None = None,
+        probe: Tensor | None = None,
+    ) -> UpDnOutput:
+        """`forward` from encoded `questions`. Each image is projected once, however many rows it has."""
+        images, regions, _ = features.shape
+        features = features.to(questions)
+        by_image = RowsByImage(torch.arange(images) if image_index is None else image_index, images, features.device)
+        query, question = questions.chunk(2, 1)
+
+        # linear(f(v) * f(q)) is a dot product of f(v) with a weighted f(q).
+        keys = self.attention_region(features).relu_()
+        query = F.dropout(query, self.config.attention_dropout, self.training) * self.attention.weight.to(query)
+        logits = by_image.matmul(query, keys, transposed=True).float()
+        if probe is not None:
+            with torch.no_grad():
+                slope = by_image.matmul(query * self.attention_region.weight.sum(1).to(query), keys.sign(), True)
+            logits = logits + probe * slope
+        if region_mask is not None:
+            logits = logits.masked_fill(~region_mask.to(logits.device), torch.finfo(logits.dtype).min)
+        attention = logits.softmax(1).to(features)
+
+        # The attention sums to 1, so pooling commutes with the linear layer: do first whichever shrinks the work.
+        if len(questions) > images * regions:
+            seen = by_image.matmul(attention, self.joint_region(features))
+        else:
+            seen = self.joint_region(by_image.matmul(attention, features))
+        if probe is not None:
+            shift = (attention.detach() * probe).sum(1, keepdim=True)
+            seen = seen + (shift * self.joint_region.weight.detach().sum(1)).to(seen)
+
+        joint = question * seen.relu()
+        hidden = F.dropout(self.classifier_hidden(joint).relu_(), self.config.classifier_dropout, self.training)
+        output = UpDnOutput(logits=self.classifier(hidden).float())
+        if self.bias_branch is not None and question_type_ids is not None:
+            output["bias_logits"] = self.bias_branch(joint, question_type_ids)
+        return output
+
+    @torch.no_grad()
+    def frozen(self, dtype: torch.dtype) -> "UpDn":
+        """A copy for inference only, with weight norm folded in and its layers in `dtype`."""
+        model = copy.deepcopy(self).eval()
+        for name, layer in model.named_children():
+            if isinstance(layer, NormedLinear):
+                setattr(model, name, layer.folded())
+        for layer in model.modules():
+            if isinstance(layer, nn.Embedding | nn.GRU | nn.Linear):
+                layer.to(dtype)
+        return model.requires_grad_(False)
+
+
+AutoConfig.register(UpDnConfig.model_type, UpDnConfig, exist_ok=True)
+AutoModel.register(UpDnConfig, UpDn, exist_ok=True)

@@ -1,0 +1,83 @@
+"""Rows as numbers, and the batches drawn from them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from kddaug_hf.arrays import factorize, list_lengths, rank_within
+from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.targets import soft_targets, type_ids
+from kddaug_hf.models.updn import UpDn
+
+COLUMNS = ["image_id", "question", "question_type", "labels", "scores"]
+
+
+@dataclass
+class Batch:
+    """`inputs` are the model's keywords, `targets` is (rows, answers), and `rows` are positions in the data."""
+
+    inputs: dict[str, Any]
+    targets: Tensor
+    rows: np.ndarray
+
+
+class TrainingRows:
+    """Question rows encoded for `model`: a few numbers a row, with the features left on disk."""
+
+    def __init__(self, tables: Iterable[pa.Table], model: UpDn, features: FeatureStore) -> None:
+        images: dict[str, int] = {}
+        questions: dict[str, int] = {}
+        parts, labels = [], 0
+        for table in tables:
+            kinds = type_ids(model.config.question_types or [], table["question_type"])
+            targets = soft_targets(table, model.config.answers)
+            parts.append((_number(table["image_id"], images), _number(table["question"], questions), kinds, targets))
+            labels += int(list_lengths(table["labels"]).sum())
+        *numbers, all_targets = zip(*parts, strict=True)
+        self._image, self._question, self._kind = map(np.concatenate, numbers)
+        self._targets = sparse.vstack(all_targets, format="csr")
+        self._tokens = model.tokenize(list(questions))
+        self._features, self._positions = features, features.positions(list(images))
+        self.labels_without_class = labels - self._targets.nnz
+
+    def __len__(self) -> int:
+        return len(self._image)
+
+    def order(self, batch_size: int, rows_per_image: int, seed: int, start: int = 0) -> Iterator[np.ndarray]:
+        """The rows of each batch from step `start` on, epoch after epoch.
+
+        Rows of one image travel in small groups, so that a batch projects fewer images than it has rows.
+        """
+        steps = -(-len(self) // batch_size)
+        for epoch in count(start // steps):
+            random = np.random.default_rng([seed, epoch])
+            rows = random.permutation(len(self))
+            images = self._image[rows].astype(np.int64)
+            _, group = np.unique(images * len(self) + rank_within(images) // rows_per_image, return_inverse=True)
+            rows = rows[np.argsort(random.permutation(group.max() + 1)[group], kind="stable")]
+            yield from np.array_split(rows, steps)[max(0, start - epoch * steps) :]
+
+    def batch(self, rows: np.ndarray, device: torch.device, dtype: torch.dtype) -> Batch:
+        images, image_index = np.unique(self._image[rows], return_inverse=True)
+        features, real = self._features.gather(self._positions[images])
+        inputs = {
+            "input_ids": self._tokens[self._question[rows]],
+            "features": features.to(device).to(dtype),
+            "region_mask": real[image_index],
+            "image_index": torch.from_numpy(image_index),
+            "question_type_ids": torch.from_numpy(self._kind[rows]),
+        }
+        return Batch(inputs, torch.from_numpy(self._targets[rows].toarray()).to(device), rows)
+
+
+def _number(column: pa.ChunkedArray, numbers: dict[str, int]) -> np.ndarray:
+    """Each value's number in `numbers`, which grows to take in new ones."""
+    codes, values = factorize(column)
+    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int32)[codes]

@@ -1,0 +1,80 @@
+"""Defaults that are the paper's at the paper's size, and scale down with the data."""
+
+import math
+from dataclasses import dataclass
+
+from kddaug_hf.settings import FitSettings, TrainSettings
+
+PAPER_ROWS = 400_000
+# From this many training rows on: hidden size, batch size, learning rate, and rate on augmented rows.
+_SIZES = (
+    (200_000, 1024, 512, 2e-3, 2e-4),
+    (60_000, 512, 256, 3e-3, 5e-4),
+    (6_000, 256, 128, 4e-3, 1e-3),
+    (0, 128, 64, 4e-3, 1e-3),
+)
+_EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 2_000, 100
+_FINETUNE_EPOCHS = 5
+_AUGMENTED_ROWS_PER_ORIGINAL = 15
+
+
+@dataclass(frozen=True)
+class Phase:
+    """How one run of the training loop goes."""
+
+    name: str
+    epochs: float
+    batch_size: int
+    learning_rate: float
+    decay_share: float
+    rows_per_image: int
+    max_steps: int | None
+    seed: int
+
+
+def scaled_count(paper_count: int, rows: int) -> int:
+    """A floor on how often something must occur among `rows`, given the floor at the paper's size."""
+    return max(1, round(paper_count * min(1, math.sqrt(rows / PAPER_ROWS))))
+
+
+def _sizes(rows: int) -> tuple[int, int, int, float, float]:
+    return next(sizes for sizes in _SIZES if rows >= sizes[0])
+
+
+def hidden_size(settings: FitSettings, rows: int) -> int:
+    return settings.hidden_size or _sizes(rows)[1]
+
+
+def first_phase(settings: FitSettings, rows: int, name: str = "original") -> Phase:
+    """Training from scratch on `rows` rows."""
+    _, _, batch_size, rate, _ = _sizes(rows)
+    batch_size = settings.batch_size or batch_size
+    epochs = min(max(_EPOCHS, math.ceil(_FEWEST_STEPS * batch_size / rows)), _MOST_EPOCHS)
+    return Phase(
+        name,
+        settings.epochs or epochs,
+        batch_size,
+        settings.learning_rate or rate,
+        settings.decay_share,
+        settings.rows_per_image,
+        settings.max_steps,
+        settings.seed,
+    )
+
+
+def finetune_phase(settings: TrainSettings, original_rows: int, rows: int) -> Phase:
+    """Fine-tuning on `rows` rows, after `original_rows` original ones."""
+    _, _, batch_size, _, rate = _sizes(original_rows)
+    epochs: float = _FINETUNE_EPOCHS
+    if original_rows < _SIZES[0][0]:
+        epochs = min(epochs, _AUGMENTED_ROWS_PER_ORIGINAL * original_rows / rows)
+    return Phase(
+        "augmented",
+        settings.finetune_epochs or epochs,
+        settings.batch_size or batch_size,
+        settings.finetune_learning_rate or rate,
+        settings.decay_share,
+        settings.rows_per_image,
+        settings.max_steps,
+        settings.seed + 1,
+    )

@@ -1,0 +1,84 @@
+"""The training loop, for one process or many."""
+
+import math
+import time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import nn
+
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.progress import bar, log
+from kddaug_hf.training.batches import TrainingRows
+from kddaug_hf.training.checkpoint import load_checkpoint, save_checkpoint
+from kddaug_hf.training.defaults import Phase
+from kddaug_hf.training.objectives import Objective
+
+CHECKPOINT_SECONDS = 30
+_CHECK_STEPS = 20
+_GRADIENT_NORM = 0.25
+
+
+def fit(
+    model: nn.Module, data: TrainingRows, objective: Objective, phase: Phase, dtype: torch.dtype, checkpoint: Path
+) -> dict[str, Any]:
+    """Train `model` in place, from `checkpoint` if that exists. Returns the phase's rows seen, steps and seconds.
+
+    The batch, the dropout and the rate of a step depend only on its number, so a resumed run ends
+    with the weights of an undisturbed one.
+    """
+    accelerator = Accelerator(mixed_precision="no")
+    device, rank, ranks = accelerator.device, accelerator.process_index, accelerator.num_processes
+    steps_per_epoch = math.ceil(len(data) / phase.batch_size)
+    steps = min(math.ceil(phase.epochs * steps_per_epoch), phase.max_steps or math.inf)
+    if len(data) // steps_per_epoch < ranks:
+        raise KddaugError(f"A batch has fewer rows than there are processes ({ranks}); raise --batch-size.")
+
+    optimizer = torch.optim.Adamax(model.to(device).parameters(), phase.learning_rate)
+    progress: dict[str, float] = {"steps": 0, "rows": 0, "seconds": 0}
+    if checkpoint.exists():
+        progress = load_checkpoint(checkpoint, model, optimizer)
+        log.info("%s: continuing from step %d of %d.", phase.name, progress["steps"], steps)
+    accelerator.wait_for_everyone()
+    parallel = accelerator.prepare(model).train()
+
+    first, started = int(progress["steps"]), time.monotonic() - progress["seconds"]
+    saved, losses = time.monotonic(), []
+    order = islice(data.order(phase.batch_size, phase.rows_per_image, phase.seed, first), int(steps) - first)
+    for step, rows in enumerate(bar(phase.name, order, total=int(steps), done=first), first):
+        torch.manual_seed(int(np.random.default_rng([phase.seed, step, rank]).integers(2**63)))
+        for group in optimizer.param_groups:
+            group["lr"] = phase.learning_rate * min(1, (steps - step) / max(1, phase.decay_share * steps))
+        batch = data.batch(np.array_split(rows, ranks)[rank], device, dtype)
+        pending = objective(parallel, batch, np.random.default_rng([phase.seed, step]))
+        while True:
+            with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+                loss = next(pending, None)
+            if loss is None:
+                break
+            accelerator.backward(loss * (len(batch.rows) * ranks / len(rows)))
+            nn.utils.clip_grad_norm_(model.parameters(), _GRADIENT_NORM)
+            optimizer.step()
+            optimizer.zero_grad()
+            losses.append(loss.detach())
+
+        progress = {"steps": step + 1, "rows": progress["rows"] + len(rows), "seconds": time.monotonic() - started}
+        finished = step + 1 == steps
+        if finished or (step + 1) % _CHECK_STEPS == 0:  # Reading a loss makes a GPU wait, so not at every step.
+            mean_loss, losses = torch.stack(losses).mean().item(), []
+            if not math.isfinite(mean_loss + sum(p.sum() for p in model.parameters()).item()):
+                raise KddaugError(f"Training diverged by step {step + 1} (loss {mean_loss}); lower the learning rate.")
+            if accelerator.is_main_process and (finished or time.monotonic() - saved >= CHECKPOINT_SECONDS):
+                save_checkpoint(checkpoint, model, None if finished else optimizer, progress)
+                log.info("%s: step %d of %d, loss %.3f.", phase.name, step + 1, steps, mean_loss)
+                saved = time.monotonic()
+
+    accelerator.wait_for_everyone()
+    accelerator.free_memory()
+    model.eval()
+    counts = {name: int(progress[name]) for name in ("rows", "steps")}
+    return {"name": phase.name, **counts, "seconds": round(progress["seconds"], 2), "resumed_from": first}

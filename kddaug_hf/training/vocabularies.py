@@ -1,0 +1,95 @@
+"""Building a model around the words and answers of its training rows."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from kddaug_hf.arrays import count_values
+from kddaug_hf.corpus.targets import Prior
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.models.updn import SPECIAL_WORDS, UpDn, UpDnConfig
+from kddaug_hf.models.word_vectors import random_vectors, word_vectors
+from kddaug_hf.settings import FitSettings
+from kddaug_hf.text.answers import commonest_spellings, normalize
+from kddaug_hf.text.questions import words
+from kddaug_hf.training.defaults import hidden_size, scaled_count
+
+_PAPER_ANSWER_COUNT = 9
+_COVERAGE = 0.9
+_RAREST = 1e-6
+
+
+def question_words(questions: Iterable[str]) -> list[str]:
+    return sorted({word for question in questions for word in words(question)})
+
+
+def frequent_answers(counts: dict[str, int], floor: int | None = None) -> list[str]:
+    """The answers seen `floor` times or more, sorted. By default the floor leaves most rows with a class."""
+    by_form: Counter[str] = Counter()
+    for answer, count in counts.items():
+        by_form[normalize(answer)] += count
+    del by_form[""]
+    if floor is None:
+        seen = np.array(list(by_form.values()))
+        floors = range(scaled_count(_PAPER_ANSWER_COUNT, by_form.total()), 0, -1)
+        floor = next(least for least in floors if seen[seen >= least].sum() >= _COVERAGE * seen.sum())
+    spelling = commonest_spellings(counts)
+    return [spelling[form] for form in sorted(by_form) if by_form[form] >= floor]
+
+
+@torch.no_grad()
+def new_model(rows: pa.Table, feature_size: int, settings: FitSettings, bias_branch: bool) -> UpDn:
+    """An untrained UpDn for the training `rows`."""
+    answers = frequent_answers(count_values(rows["answer"]), settings.min_answer_count)
+    if not answers:
+        raise KddaugError("No answer is frequent enough to be a class; lower --min-answer-count.")
+    known, prior = question_words(rows["question"].unique().to_pylist()), Prior(rows)
+    vectors = torch.from_numpy(word_vectors(known, settings.word_vectors, settings.seed))
+    torch.manual_seed(settings.seed)
+    model = UpDn(
+        UpDnConfig(
+            words=[*SPECIAL_WORDS, *known],
+            answers=answers,
+            question_types=prior.types if bias_branch else None,
+            feature_size=feature_size,
+            word_size=vectors.shape[1],
+            hidden_size=hidden_size(settings, len(rows)),
+            **_dropout(settings),
+        )
+    )
+    model.embedding.weight.zero_()[len(SPECIAL_WORDS) :] = vectors
+    bias = torch.from_numpy(prior.bias(answers))
+    # Starting at the answers' log-odds spares the first epochs from learning that most answers are rare.
+    model.classifier.get_parameter("bias").copy_(torch.logit(bias[-1], _RAREST))
+    if model.bias_branch is not None:
+        model.bias_branch.prior.copy_(bias)
+    return model
+
+
+@torch.no_grad()
+def grown_model(model: UpDn, questions: Iterable[str], answer_counts: dict[str, int], settings: FitSettings) -> UpDn:
+    """`model` without its bias branch, and with room for new words and frequent new answers."""
+    old, weights = model.config, {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+    classes = set(map(normalize, old.answers))
+    new_answers = [a for a in frequent_answers(answer_counts, settings.min_answer_count) if normalize(a) not in classes]
+    new_words = sorted(set(question_words(questions)) - set(old.words))
+    changes = {"words": old.words + new_words, "answers": old.answers + new_answers, "question_types": None}
+    sizes = {name: getattr(old, name) for name in ("feature_size", "word_size", "hidden_size", "max_words")}
+    grown = UpDn(UpDnConfig(**sizes, **changes, **_dropout(settings)))
+
+    # Rows of zeros leave the norm of the classifier's direction, and so every old answer's logit, as it was.
+    additions = {
+        "embedding.weight": torch.from_numpy(random_vectors(new_words, settings.seed, old.word_size)),
+        "classifier.direction": torch.zeros(len(new_answers), 2 * old.hidden_size),
+        "classifier.bias": weights["classifier.bias"].min().expand(len(new_answers)),
+    }
+    weights |= {name: torch.cat([weights[name], addition]) for name, addition in additions.items()}
+    grown.load_state_dict({name: weights[name] for name in grown.state_dict()})
+    return grown
+
+
+def _dropout(settings: FitSettings) -> dict[str, float]:
+    return {} if settings.dropout else {"attention_dropout": 0.0, "classifier_dropout": 0.0}
