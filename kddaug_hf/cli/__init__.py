@@ -1,0 +1,1 @@
+"""The `kddaug` command: options in, tables out."""

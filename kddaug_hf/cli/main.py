@@ -1,0 +1,109 @@
+"""Parses the command line, calls one public function, and prints its result."""
+
+import argparse
+import json
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+import kddaug_hf
+from kddaug_hf import settings
+from kddaug_hf.cli.options import add_options, read_options
+from kddaug_hf.errors import KddaugError
+
+
+class Command(NamedTuple):
+    """`function` is a name in `kddaug_hf`, `show` one in `cli.tables`, and `arguments` map a name to its help."""
+
+    summary: str
+    function: str
+    settings: type[settings.Settings]
+    show: str
+    arguments: dict[str, str]
+
+
+_CORPUS, _MODEL = "a corpus folder", "a model folder"
+COMMANDS = {
+    "demo": Command(
+        "run a generated sample through everything, with no download",
+        "run_demo", settings.DemoSettings, "show_demo", {"out": "a folder for the sample, its corpus and its models"},
+    ),
+    "import": Command(
+        "turn VQA or VQA-CP files and their features into a corpus",
+        "import_corpus", settings.ImportSettings, "show_import",
+        {"source": "a folder of questions, annotations and features", "--out": "the corpus folder to write"},
+    ),
+    "augment": Command(
+        "add a config of new, model-labelled rows",
+        "augment", settings.AugmentSettings, "show_augment",
+        {"source": "a corpus, or a folder to import", "[--out]": "the corpus folder to write (default: SOURCE)"},
+    ),
+    "train": Command(
+        "train a student",
+        "train", settings.TrainSettings, "show_train", {"corpus": _CORPUS, "--out": "the model folder to write"},
+    ),
+    "evaluate": Command(
+        "measure a model's accuracy",
+        "evaluate", settings.EvaluateSettings, "show_scores", {"model": _MODEL, "corpus": _CORPUS},
+    ),
+    "score": Command(
+        "measure the accuracy of a predictions file",
+        "score", settings.ScoreSettings, "show_scores",
+        {"predictions": "a JSON list of {question_id, answer}", "corpus": f"{_CORPUS}, or a folder of VQA files"},
+    ),
+}  # fmt: skip
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="kddaug", description=kddaug_hf.__doc__)
+    parser.add_argument("--version", action="version", version=f"kddaug-hf {kddaug_hf.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        sub = commands.add_parser(name, help=command.summary, description=command.summary, allow_abbrev=False)
+        for argument, text in command.arguments.items():
+            if argument[0].isalpha():
+                sub.add_argument(argument, metavar=argument.upper(), help=text)
+            else:
+                sub.add_argument(argument.strip("[]"), required=argument[0] != "[", help=text)
+        sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        sub.add_argument(
+            "--config", dest="yaml", type=Path, metavar="FILE", help="YAML settings, which options override"
+        )
+        add_options(sub, command.settings)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(build_parser().parse_args(argv))
+    command, as_json, yaml = COMMANDS[arguments.pop("command")], arguments.pop("json"), arguments.pop("yaml")
+    speaks = os.environ.get("RANK", "0") == "0"
+    _report_progress(speaks)
+    try:
+        options = (read_options(yaml, command.settings) if yaml else {}) | arguments
+        result = getattr(kddaug_hf, command.function)(**options)
+    except (KddaugError, OSError) as error:
+        print(f"kddaug: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("kddaug: interrupted; run the same command to continue.", file=sys.stderr)
+        return 130
+    if speaks and as_json:
+        print(json.dumps(result))
+    elif speaks:
+        getattr(import_module("kddaug_hf.cli.tables"), command.show)(result)
+    return 0
+
+
+def _report_progress(speaks: bool) -> None:
+    """Send our progress to standard error, in place of the libraries' bars and notes."""
+    for name in ("HF_DATASETS_DISABLE_PROGRESS_BARS", "HF_HUB_DISABLE_PROGRESS_BARS"):
+        os.environ.setdefault(name, "1")
+    for name in ("TRANSFORMERS_VERBOSITY", "HF_HUB_VERBOSITY"):
+        os.environ.setdefault(name, "error")
+    log = logging.getLogger("kddaug_hf")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    log.setLevel(logging.INFO if speaks else logging.ERROR)

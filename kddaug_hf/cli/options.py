@@ -1,0 +1,68 @@
+"""Command options and YAML files, both made from a settings dataclass."""
+
+import argparse
+import difflib
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+
+from kddaug_hf.errors import KddaugError, first_line
+from kddaug_hf.settings import Settings, flag
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def _kind(setting: Field[Any]) -> Any:
+    """`int` for `int`, `int | None` and `tuple[int, ...]`."""
+    return (get_args(setting.type) or (setting.type,))[0]
+
+
+def add_options(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:
+    """Add an option for each setting. Those not given stay out of the parsed namespace."""
+    for setting in fields(settings):
+        text, default = setting.metadata["help"], setting.default
+        how: dict[str, Any] = {"type": _kind(setting), "choices": setting.metadata.get("choices")}
+        if not how["choices"]:
+            how["metavar"] = setting.metadata.get("metavar", "N" if how["type"] is not str else None)
+        if isinstance(default, bool):
+            how, text = {"action": argparse.BooleanOptionalAction}, f"{text} (default: {'yes' if default else 'no'})"
+        elif isinstance(default, tuple):
+            how["action"], text = "append", f"{text}; may be repeated"
+        elif default is not None:
+            text = f"{text} (default: {default})"
+        parser.add_argument(flag(setting.name), default=argparse.SUPPRESS, help=text, **how)
+
+
+def read_options(path: Path, settings: type[Settings]) -> dict[str, Any]:
+    """The settings in a YAML file. Values are read as typed, then converted as the command line's are."""
+    try:
+        given = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+    except yaml.YAMLError as error:
+        raise KddaugError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(given, dict):
+        raise KddaugError(f"{path} must hold lines such as `seed: 1`.")
+    known, options = {setting.name: setting for setting in fields(settings)}, {}
+    for key, value in given.items():
+        name = key.strip("-").lower().replace("-", "_").replace(" ", "_")
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            raise KddaugError(
+                f"{path}: `{key}` is not a setting of this command"
+                + (f"; did you mean `{close[0]}`?" if close else ".")
+            )
+        try:
+            if value not in ("", "null", "~"):
+                options[name] = _convert(known[name], value)
+        except (ValueError, KeyError) as error:
+            raise KddaugError(f"{path}: `{key}` cannot be {value!r} ({first_line(error)}).") from error
+    return options
+
+
+def _convert(setting: Field[Any], value: Any) -> Any:
+    if isinstance(setting.default, tuple) and isinstance(value, list):
+        return value
+    if not isinstance(value, str):
+        raise ValueError("it takes one value")
+    return _BOOLEANS[value.lower()] if isinstance(setting.default, bool) else _kind(setting)(value)

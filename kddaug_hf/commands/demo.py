@@ -1,0 +1,48 @@
+"""`kddaug demo`: a generated sample through everything, with no download."""
+
+from pathlib import Path
+from typing import Any
+
+from kddaug_hf.accuracy import harmonic_mean
+from kddaug_hf.atomic import require_ours, update_folder
+from kddaug_hf.commands.augment import augment
+from kddaug_hf.commands.evaluate import evaluate
+from kddaug_hf.commands.train import train
+from kddaug_hf.demo.world import write_world
+from kddaug_hf.hardware import processes
+from kddaug_hf.progress import log
+from kddaug_hf.settings import DemoSettings
+
+_MARKER = "synthetic.txt"
+NOTICE = "This data is synthetic: it shows how the tool works, not how much it gains on real photos."
+
+
+def run_demo(out: str | Path, **options: Any) -> dict[str, Any]:
+    """Generate data in `out`, augment it, and compare students with and without. `options` are `DemoSettings`."""
+    settings, out = DemoSettings(**options), Path(out)
+    if processes().is_main_process:
+        require_ours(out, _MARKER, "demo folder")
+        log.info("Drawing %d pictures.", 2 * settings.pictures)
+        with update_folder(out) as stage:
+            write_world(stage / "source", settings.pictures, settings.seed)
+            (stage / _MARKER).write_text(NOTICE + "\n")
+    processes().wait_for_everyone()
+
+    shared = {"seed": settings.seed, "precision": settings.precision, "max_steps": settings.max_steps}
+    corpus, students = out / "corpus", []
+    summary = augment(out / "source", corpus, recipe="basic", paraphrases=0, word_vectors="random", **shared)
+    for config in (None, summary["config"]):
+        model = out / f"student-{config or 'original'}"
+        train(corpus, model, augmented=config, word_vectors="random", **shared)
+        near, far = (
+            evaluate(model, corpus, split=s, precision=settings.precision)["overall"] for s in ("validation", "test")
+        )
+        students.append(
+            {
+                "name": config or "original",
+                "in_domain": near,
+                "out_of_distribution": far,
+                "hm": harmonic_mean(near, far),
+            }
+        )
+    return {"synthetic": True, "notice": NOTICE, "augment": summary, "students": students}

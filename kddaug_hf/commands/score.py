@@ -1,0 +1,64 @@
+"""`kddaug score`: the accuracy of a predictions file."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kddaug_hf.accuracy import accuracy_by_type
+from kddaug_hf.corpus.schema import ORIGINAL
+from kddaug_hf.corpus.store import Corpus, is_corpus
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.readers.layout import find_layout
+from kddaug_hf.readers.vqa import read_predictions, read_split, require_same_ids
+from kddaug_hf.settings import ImportSettings, ScoreSettings
+
+
+def score(predictions: str | Path, corpus: str | Path, **options: Any) -> dict[str, Any]:
+    """Score a list of `{question_id, answer}` against a corpus or a source folder. `options` are `ScoreSettings`."""
+    settings = ScoreSettings(**options)
+    given = read_predictions(Path(predictions))
+    if is_corpus(corpus):
+        split, rows = corpus_split(Corpus(corpus), settings.split)
+    else:
+        layout = find_layout(Path(corpus), ImportSettings())
+        split = _choose_split(settings.split, layout.questions, layout.annotations.__contains__)
+        rows = read_split(layout.questions[split], layout.annotations.get(split))
+    require_answers(split, rows)
+    require_same_ids(rows["question_id"], f"the {split} split", given["question_id"], predictions)
+    answers = given["answer"].take(pc.index_in(rows["question_id"], given["question_id"].combine_chunks()))
+    return score_rows(answers.to_pylist(), split, rows, settings.official)
+
+
+def corpus_split(corpus: Corpus, split: str | None) -> tuple[str, pa.Table]:
+    """The name and rows of the original split to score."""
+    split = _choose_split(
+        split,
+        corpus.configs[ORIGINAL]["splits"],
+        lambda name: not corpus.table(ORIGINAL, name, ["answer"])["answer"].null_count,
+    )
+    return split, corpus.table(ORIGINAL, split)
+
+
+def require_answers(split: str, rows: pa.Table) -> None:
+    if rows["answer"].null_count:
+        raise KddaugError(
+            f"The {split} split has no answers, so it cannot be scored here; choose another with --split."
+        )
+
+
+def score_rows(answers: list[str], split: str, rows: pa.Table, official: bool) -> dict[str, Any]:
+    scores = accuracy_by_type(answers, rows["human_answers"].to_pylist(), rows["answer_type"].to_pylist(), official)
+    return {**scores, "split": split, "rows": len(rows)}
+
+
+def _choose_split(given: str | None, splits: Collection[str], has_answers: Callable[[str], bool]) -> str:
+    if given is None:
+        present = [name for name in ("test", "validation") if name in splits]
+        given = next(filter(has_answers, present), present[0] if present else "test")
+    split = {"val": "validation", "test-dev": "test_dev"}.get(given.lower(), given.lower())
+    if split not in splits:
+        raise KddaugError(f"There is no {split} split; choose one of {', '.join(splits)} with --split.")
+    return split

@@ -1,0 +1,78 @@
+"""`kddaug train`: a student, on original rows and perhaps augmented ones."""
+
+from pathlib import Path
+from typing import Any
+
+from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.schema import ORIGINAL
+from kddaug_hf.corpus.store import Corpus, augmented_configs
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.hardware import processes
+from kddaug_hf.models.storage import load_model, require_model_folder, save_model
+from kddaug_hf.recipes.training_set import TrainingSet
+from kddaug_hf.settings import TrainSettings
+from kddaug_hf.training.defaults import finetune_phase, first_phase
+from kddaug_hf.training.phases import train_on_augmented, train_on_original, training_record
+from kddaug_hf.training.vocabularies import new_model
+
+
+def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
+    """Train a model and save it in the folder `out`. `options` are `TrainSettings`.
+
+    A run that was interrupted continues from its checkpoint. Returns the rows and seconds of each phase.
+    """
+    settings, source, out = TrainSettings(**options), Corpus(corpus), Path(out)
+    schedule = _schedule(source, settings)
+    with processes().main_process_first():
+        require_model_folder(out)
+        data, features = TrainingSet(source), FeatureStore(source)
+        rows = data.rows_with_nouns if settings.model == "css" and not settings.init else data.rows
+
+    phases = []
+    if settings.init:
+        model = load_model(settings.init, features.size)
+    elif schedule == "joint":
+        model = new_model(rows, features.size, settings, bias_branch=False)
+    else:
+        model, summary = train_on_original(source, features, rows, settings.model, settings)
+        phases.append(summary)
+    if settings.augmented:
+        configs = [settings.augmented] if schedule == "finetune" else [ORIGINAL, settings.augmented]
+        count = sum(source.require(config)["rows"] for config in configs)
+        phase = (
+            first_phase(settings, count, "augmented")
+            if schedule == "joint"
+            else finetune_phase(settings, len(rows), count)
+        )
+        model, summary = train_on_augmented(source, features, model, configs, phase, settings)
+        phases.append(summary)
+
+    if processes().is_main_process:
+        used = [ORIGINAL, *filter(None, [settings.augmented])]
+        save_model(model, out, training_record(source, settings.model, settings, phases, used) | {"schedule": schedule})
+    processes().wait_for_everyone()
+    return {"model": str(out), "phases": phases}
+
+
+def _schedule(corpus: Corpus, settings: TrainSettings) -> str | None:
+    """How the augmented rows are used, once it is sure that they can be."""
+    if not settings.augmented:
+        if settings.init or settings.schedule:
+            raise KddaugError("--init and --schedule say how to train on augmented rows; name those with --augmented.")
+        return None
+    known = augmented_configs(corpus.manifest)
+    if settings.augmented not in known:
+        cure = f"it has {', '.join(known)}" if known else "`kddaug augment` makes one"
+        raise KddaugError(f"{corpus.folder} has no augmented config `{settings.augmented}`; {cure}.")
+    record = corpus.configs[settings.augmented]
+    if record["made_from"] != corpus.digest():
+        raise KddaugError(
+            f"`{settings.augmented}` was made from other training rows than {corpus.folder} has now, "
+            "which may include today's test rows; run `kddaug augment` again."
+        )
+    schedule = settings.schedule or record["schedule"]
+    if schedule == "joint" and settings.model != "updn":
+        raise KddaugError(
+            "The joint schedule has one phase, with the plain loss; use --model updn or another --schedule."
+        )
+    return schedule

@@ -1,0 +1,1 @@
+"""The generated sample that `kddaug demo` runs on."""

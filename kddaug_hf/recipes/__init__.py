@@ -1,0 +1,1 @@
+"""Transforms put together, from training rows to a new config."""

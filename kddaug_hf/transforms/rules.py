@@ -1,0 +1,85 @@
+"""The paper's rules, which answer colour, number and "what" questions from detections alone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from kddaug_hf.digests import digest
+from kddaug_hf.text.answers import normalize
+from kddaug_hf.text.questions import question_key
+from kddaug_hf.training.defaults import scaled_count
+from kddaug_hf.transforms.base import Rows, as_table
+from kddaug_hf.transforms.detections import Detections
+
+RULE_METHODS = ("color", "number", "what")
+_PAPER_COLOR_COUNT = 20
+
+
+def method_of(question_type: str, answer_type: str) -> str:
+    """Which of the paper's kinds a question is."""
+    if answer_type == "yes/no":
+        return "yes/no"
+    if "color" in question_type.split():
+        return "color"
+    return "number" if answer_type == "number" else "what" if question_type == "what" else "other"
+
+
+def human_rows(rows: Rows) -> list[dict[str, Any]]:
+    """Training rows with nouns, as records that also have their question's `key` and `method`."""
+    columns = ["question_id", "image_id", "question", "question_type", "answer_type", "answer", "nouns"]
+    records = as_table(rows).select(columns).to_pylist()
+    for row in records:
+        row["key"], row["method"] = question_key(row["question"]), method_of(row["question_type"], row["answer_type"])
+    return records
+
+
+class Rules:
+    """Fitted on training `rows` that have nouns."""
+
+    def __init__(self, rows: Rows, detections: Detections) -> None:
+        self.detections = detections
+        records, colors = human_rows(rows), Counter[str]()
+        self._source_answers: dict[str, dict[str, str]] = defaultdict(dict)
+        self._human: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+        for row in records:
+            answer = normalize(row["answer"])
+            if row["method"] == "color":
+                colors[answer] += 1
+            if row["method"] == "what":
+                self._source_answers[row["key"]].setdefault(detections.lexicon.noun(answer), row["answer"])
+            elif row["method"] in RULE_METHODS and len(row["nouns"]) == 1:
+                self._human[row["image_id"], row["method"], row["nouns"][0]].append(answer)
+        self.colors = {color for color, n in colors.items() if n >= scaled_count(_PAPER_COLOR_COUNT, len(records))}
+
+        self._balance: Counter[str] = Counter()
+        for row in records:
+            if row["method"] in RULE_METHODS:
+                answers = self.answers(row["image_id"], row["method"], row["nouns"], row["key"])
+                same = detections.lexicon.noun if row["method"] == "what" else str
+                right = same(normalize(row["answer"])) in (same(normalize(answer)) for answer in answers)
+                self._balance[row["key"]] += 1 if right else -1
+        self.identity = digest(detections.identity, records)
+
+    def color(self, image: str, noun: str) -> str | None:
+        """The colour of the noun's best box that has one."""
+        return next((a for a in self.detections[image].get(noun, ()) if a and normalize(a) in self.colors), None)
+
+    def answers(self, image: str, method: str, nouns: Sequence[str], key: str) -> list[str]:
+        """The rule's answers to the question with this `key`; none where no rule applies."""
+        found = self.detections[image]
+        if len(nouns) != 1:
+            return []
+        if method == "color":
+            return [color] if (color := self.color(image, nouns[0])) else []
+        if method == "number":
+            return [str(len(found.get(nouns[0], ())))]
+        known = self._source_answers.get(key, {}) if method == "what" else {}
+        return [known[noun] for noun in found if noun in known]
+
+    def fails(self, key: str) -> bool:
+        """Whether the rule was tried on this question's own images, and was not right on most."""
+        return key in self._balance and self._balance[key] <= 0
+
+    def contradicted(self, image: str, method: str, noun: str, answer: str) -> bool:
+        """Whether people gave this noun another colour or count in this image."""
+        return any(human != normalize(answer) for human in self._human.get((image, method, noun), ()))

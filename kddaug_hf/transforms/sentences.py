@@ -1,0 +1,58 @@
+"""Embedding questions, and finding each one's nearest others."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kddaug_hf.digests import digest
+from kddaug_hf.hardware import processes
+from kddaug_hf.models.encoders import load_text_encoder, revision_of
+from kddaug_hf.progress import bar
+
+_BATCH, _LONGEST = 256, 64
+_BLOCK = 2048
+
+
+class SentenceEncoder:
+    """The mean of a transformers model's last hidden states, in float32 so that every machine finds the same pairs."""
+
+    def __init__(self, name: str) -> None:
+        self._tokenizer, self._model = load_text_encoder(name, "To do without paraphrases, give `--paraphrases 0`.")
+        self.revision = revision_of(self._model) or digest([p.sum().item() for p in self._model.parameters()])
+
+    @torch.no_grad()
+    def __call__(self, texts: Sequence[str]) -> Tensor:
+        """Unit vectors, (texts, size)."""
+        model = self._model.to(processes().device)
+        pieces = self._tokenizer(list(texts), truncation=True, max_length=_LONGEST)["input_ids"]
+        lengths = np.array([len(ids) for ids in pieces])
+        # Texts of one length need no padding.
+        groups = (np.flatnonzero(lengths == length) for length in np.unique(lengths))
+        batches = [group[start : start + _BATCH] for group in groups for start in range(0, len(group), _BATCH)]
+        vectors = torch.empty(len(texts), model.config.hidden_size, device=model.device)
+        for batch in bar("Embedding questions", batches):
+            ids = torch.tensor([pieces[i] for i in batch], device=model.device)
+            vectors[batch] = model(input_ids=ids).last_hidden_state.mean(1)
+        return torch.nn.functional.normalize(vectors, dim=1)
+
+
+def nearest_others(vectors: Tensor, count: int, threshold: float) -> list[list[int]]:
+    """For each unit vector, up to `count` others with a cosine over `threshold`, nearest first.
+
+    Only blocks on and above the diagonal are computed, one at a time.
+    """
+    best: list[list[tuple[float, int]]] = [[] for _ in vectors]
+    for top in bar("Finding paraphrases", range(0, len(vectors), _BLOCK)):
+        for left in range(top, len(vectors), _BLOCK):
+            cosines = vectors[top : top + _BLOCK] @ vectors[left : left + _BLOCK].T
+            if left == top:
+                cosines.fill_diagonal_(-torch.inf)
+            for block, start, other in [(cosines, top, left), (cosines.T, left, top)][: 1 if left == top else 2]:
+                rows = (block.amax(1) > threshold).nonzero()[:, 0]
+                values, columns = block[rows].topk(min(count, block.shape[1]))
+                for row, near, indices in zip(rows.tolist(), values.tolist(), columns.tolist(), strict=True):
+                    found = [(-value, other + i) for value, i in zip(near, indices, strict=True) if value > threshold]
+                    best[start + row] = sorted(best[start + row] + found)[:count]
+    return [[index for _, index in found] for found in best]

@@ -1,0 +1,62 @@
+"""Mixing teachers' predictions into one soft label (KDDAug, section 3.3)."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.models.updn import UpDn
+from kddaug_hf.training.objectives import cross_entropy
+
+
+def in_domain_marks(models: Sequence[UpDn], marked: Sequence[bool]) -> list[bool]:
+    """Whether each teacher is in-domain. A model with a bias branch is two teachers, the first in-domain."""
+    pairs = zip(models, marked, strict=True)
+    return [mark for model, given in pairs for mark in ([given] if model.bias_branch is None else [True, False])]
+
+
+def dynamic_weights(reference: Tensor, logits: Tensor) -> Tensor:
+    """Weigh each teacher by its distance from `reference` (Eq. 2 to 4).
+
+    reference: (pairs, answers). logits: (teachers, pairs, answers). Returns (teachers, pairs).
+    """
+    distances = cross_entropy(reference, logits).clamp_min(1e-30)
+    return distances / distances.sum(0)
+
+
+def fixed_weights(choice: str, in_domain: Sequence[bool]) -> list[float] | None:
+    """The weights, summing to 1, that `choice` gives these teachers; None if it is `dynamic`."""
+    if choice == "dynamic":
+        return None
+    named = {
+        "average": [1.0] * len(in_domain),
+        "in-domain": [float(marked) for marked in in_domain],
+        "out-of-distribution": [float(not marked) for marked in in_domain],
+    }
+    try:
+        weights = named.get(choice) or [float(number) for number in choice.split(",")]
+    except ValueError:
+        raise KddaugError(
+            f"--teacher-weights must be dynamic, {', '.join(named)} or numbers, not {choice!r}."
+        ) from None
+    if len(weights) != len(in_domain) or min(weights) < 0 or not 0 < sum(weights) < math.inf:
+        raise KddaugError(
+            f"--teacher-weights {choice} does not fit {len(in_domain)} teachers, {sum(in_domain)} of them in-domain: "
+            "each needs a weight, none negative and one above 0. A model with a bias branch counts as two teachers."
+        )
+    return [weight / sum(weights) for weight in weights]
+
+
+def soft_labels(logits: Tensor, weights: Tensor, in_domain: Tensor, initial: Tensor, has_initial: Tensor) -> Tensor:
+    """The weighted sum of the predictions, in which an initial answer replaces the in-domain teachers'.
+
+    logits: (teachers, pairs, answers). weights: (teachers, pairs). in_domain: (teachers,). has_initial: (pairs,).
+    initial: (pairs, answers + extra), where the extra answers are known to no teacher. Returns the same shape.
+    """
+    replaced = in_domain[:, None] & has_initial
+    labels = initial * (weights * replaced).sum(0)[:, None]
+    for teacher, weight in zip(logits, weights * ~replaced, strict=True):
+        labels[:, : teacher.shape[1]].addcmul_(torch.sigmoid(teacher), weight[:, None])
+    return labels
