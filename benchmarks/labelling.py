@@ -1,0 +1,92 @@
+"""Time labelling at the paper's model size against one full float32 pass per pair.
+
+    python -m benchmarks.labelling SOURCE WORK
+
+SOURCE is a folder that `kddaug augment` accepts, with 36 x 2048 features; WORK is a scratch folder.
+The teacher is trained for a few steps only, since its accuracy does not change the time.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from transformers.utils import logging
+
+import kddaug_hf
+from benchmarks.plain import PlainLabeller, largest_difference
+from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.models.storage import load_model
+from kddaug_hf.transforms import Label
+
+PLAIN_BATCH = 512
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--plain-pairs", type=int, default=8192, help="pairs that the plain way labels")
+    parser.add_argument("--paraphrases", type=int, default=3, help="as for `kddaug augment`")
+    args = parser.parse_args()
+    datasets.disable_progress_bars()
+    logging.disable_progress_bar()
+    if args.work.exists() and any(args.work.iterdir()):
+        parser.error(f"{args.work} must be empty, or finished steps would be reused instead of timed")
+
+    folder, teacher_folder = args.work / "corpus", args.work / "teacher"
+    kddaug_hf.import_corpus(args.source, folder)
+    # Every answer seen twice is a class, so that the output layer is not much narrower than the paper's 2,274.
+    kddaug_hf.train(folder, teacher_folder, model="lmh", hidden_size=1024, min_answer_count=2, max_steps=40)
+    results = []
+    for name, precision in (("default", None), ("float32", "fp32")):
+        summary = kddaug_hf.augment(
+            folder, teacher=teacher_folder, recipe="basic", name=name, precision=precision, paraphrases=args.paraphrases
+        )
+        seconds = next(step["seconds"] for step in summary["steps"] if step["name"] == "label")
+        results.append((f"augment, {name}", kddaug_hf.Corpus(folder).table(name), seconds))
+        if name == "default" and compute_dtype(None) == compute_dtype("fp32"):
+            break
+
+    corpus = kddaug_hf.Corpus(folder)
+    features, rows = FeatureStore(corpus), corpus.table()
+    teacher = load_model(teacher_folder, features.size)
+    pairs = pa.concat_tables(pq.read_table(path) for path in sorted(corpus.work.glob("pairs/*/*.parquet")))
+    dataset = datasets.Dataset(pairs)
+    mapped, seconds = timed(lambda: dataset.map(Label([teacher], features, rows), batched=True))
+    results.append(("datasets.map, default", mapped.with_format("arrow")[:], seconds))
+
+    sample = np.random.default_rng(0).permutation(len(pairs))[: args.plain_pairs]
+    plain, chosen = PlainLabeller(teacher.to(processes().device), features, rows), pairs.take(sample)
+    plain(chosen.slice(0, PLAIN_BATCH))  # Warm up.
+    starts = range(0, len(chosen), PLAIN_BATCH)
+    expected, seconds = timed(lambda: [label for i in starts for label in plain(chosen.slice(i, PLAIN_BATCH))])
+    plain_rate = len(chosen) / seconds
+
+    print(
+        f"{len(pairs):,} pairs of {len(pairs['image_id'].unique()):,} images; "
+        f"{len(teacher.config.answers):,} answers; "
+        f"{processes().device}; default precision {compute_dtype(None)}\n"
+    )
+    print(
+        f"{'':24}{'pairs/s':>10}{'ratio':>8}{'largest difference':>21}\n"
+        f"{'plain, float32':24}{plain_rate:10,.0f}{1:7.1f}x"
+    )
+    for name, labelled, seconds in results:
+        rate, difference = len(labelled) / seconds, largest_difference(labelled.take(sample), expected)
+        print(f"{name:24}{rate:10,.0f}{rate / plain_rate:7.1f}x{difference:21.1e}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""KDDAug's formulas written the plain way: the tests' oracle and the benchmarks' baseline.
+
+Every pair takes one full float32 pass through stock torch layers, and nothing is shared between pairs.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.targets import Prior, type_ids
+from kddaug_hf.models.updn import PAD, UpDn
+from kddaug_hf.text.answers import normalize
+
+
+def forward(
+    model: UpDn, vectors: Tensor, lengths: Tensor, features: Tensor, real: Tensor, kinds: Tensor | None = None
+) -> list[Tensor]:
+    """UpDn's logits, after the in-domain ones if `kinds` are given.
+
+    vectors: (rows, words, size). lengths: (rows,). features: (rows, regions, size). real: (rows, regions).
+    """
+
+    def f(layer: nn.Module, inputs: Tensor) -> Tensor:
+        return F.relu(layer(inputs))
+
+    question = model.gru(vectors)[0][torch.arange(len(vectors)), lengths - 1]
+    scores = model.attention(f(model.attention_region, features) * f(model.attention_question, question)[:, None])
+    attention = scores.masked_fill(~real[..., None], -1e30).softmax(1)
+    joint = f(model.joint_question, question) * f(model.joint_region, (attention * features).sum(1))
+    logits = model.classifier(f(model.classifier_hidden, joint))
+    if kinds is None or model.bias_branch is None:
+        return [logits]
+    bias, smoothing = model.bias_branch.prior[kinds], torch.sigmoid(model.bias_branch.smoothing)
+    gate = F.softplus(model.bias_branch.gate(joint))
+    return [logits + gate * (torch.log(bias + smoothing) - torch.log(1 - bias + smoothing)), logits]
+
+
+class PlainLabeller:
+    """Labels pairs with an LMH model as the two teachers, and dynamic weights."""
+
+    def __init__(self, model: UpDn, features: FeatureStore, rows: pa.Table) -> None:
+        self.model, self.features, self.prior = model.eval(), features, Prior(rows)
+        self.answers = [normalize(answer) for answer in model.config.answers]
+        self.bias = torch.from_numpy(self.prior.bias(self.answers)).to(model.device)
+
+    @torch.no_grad()
+    def __call__(self, pairs: pa.Table, top: int = 10) -> list[dict[str, float]]:
+        """For each pair, its `top` scores by the answer's normal form."""
+        model, device, types = self.model, self.model.device, pairs["question_type"]
+        ids = model.tokenize(pairs["question"].to_pylist()).to(device)
+        features, real = self.features.gather(self.features.positions(pairs["image_id"].to_pylist()))
+        kinds = torch.from_numpy(type_ids(model.config.question_types, types)).to(device)
+        in_domain, bare = forward(
+            model, model.embedding(ids), (ids != PAD).sum(1), features.to(device).float(), real.to(device), kinds
+        )
+
+        given = [_initial(row) for row in pairs.select(["labels", "scores"]).to_pylist()]
+        initial, position = np.zeros(bare.shape, np.float32), {answer: i for i, answer in enumerate(self.answers)}
+        for row, scores in zip(initial, given, strict=True):
+            for answer in scores.keys() & position.keys():
+                row[position[answer]] = scores[answer]
+        has_initial = torch.tensor([bool(scores) for scores in given], device=device)[:, None]
+        reference = torch.where(
+            has_initial, torch.from_numpy(initial).to(device), self.bias[type_ids(self.prior.types, types)]
+        )
+
+        far_id, far_ood = (
+            F.binary_cross_entropy_with_logits(logits, reference, reduction="none").sum(1, keepdim=True)
+            for logits in (in_domain, bare)
+        )
+        weight = far_id / (far_id + far_ood)
+        labels = weight * torch.where(has_initial, reference, in_domain.sigmoid()) + (1 - weight) * bare.sigmoid()
+
+        results = []
+        best = (part.tolist() for part in labels.topk(min(top, len(self.answers))))
+        for values, columns, scores, share in zip(*best, given, weight[:, 0].tolist(), strict=True):
+            label = {self.answers[column]: value for column, value in zip(columns, values, strict=True)}
+            label |= {answer: share * score for answer, score in scores.items() if answer not in position}
+            results.append(dict(sorted(label.items(), key=lambda item: -item[1])[:top]))
+        return results
+
+
+def _initial(row: dict[str, Any]) -> dict[str, float]:
+    return dict(zip(map(normalize, row["labels"] or []), row["scores"] or [], strict=True))
+
+
+def largest_difference(rows: pa.Table, expected: Sequence[dict[str, float]]) -> float:
+    """How far any stored score is from the plain way's. An answer that it ranks lower is held to its last score."""
+    worst = 0.0
+    for row, scores in zip(rows.select(["labels", "scores"]).to_pylist(), expected, strict=True):
+        last, stored = min(scores.values()), _initial(row)
+        by_answer = (abs(score - scores.get(answer, last)) for answer, score in stored.items())
+        by_rank = (abs(a - b) for a, b in zip([*stored.values(), *[0.0] * len(scores)], scores.values(), strict=False))
+        worst = max(worst, *by_answer, *by_rank)
+    return worst
