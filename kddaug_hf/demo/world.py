@@ -36,6 +36,9 @@ _WORDINGS = {
 }
 
 
+Box = tuple[int, int, int, int]
+
+
 class Group(NamedTuple):
     """The shapes of one kind in a picture. They share a colour, and the more there are the smaller they are."""
 
@@ -78,7 +81,7 @@ def _scene(rng: random.Random) -> list[Group]:
     ]
 
 
-def _draw(scene: list[Group], rng: random.Random) -> tuple[Image.Image, list[tuple[Group, tuple[int, ...]]]]:
+def _draw(scene: list[Group], rng: random.Random) -> tuple[Image.Image, list[tuple[Group, Box]]]:
     picture, boxes = Image.new("RGB", (_CELL * _GRID,) * 2, (35, 38, 46)), []
     for group in scene:
         for cell in group.cells:
@@ -92,14 +95,14 @@ def _draw(scene: list[Group], rng: random.Random) -> tuple[Image.Image, list[tup
     return picture, boxes
 
 
-def _detect(image: int, picture: Image.Image, boxes: list[tuple[Group, tuple[int, ...]]], rng: random.Random) -> str:
+def _detect(image: int, picture: Image.Image, boxes: list[tuple[Group, Box]], rng: random.Random) -> str:
     """A ten-column line from an imitation detector: labels that are sometimes wrong, and features made of pixels."""
     features = []
     for _, box in boxes:
         crop = picture.crop(box)
         covered = Image.fromarray((np.asarray(crop).max(2) > 100).astype(np.float32)).reduce(_CELL // _PATCH)
         centre = np.array(crop.getpixel((_CELL // 2,) * 2)) / 255
-        features.append(np.concatenate([np.ravel(covered), np.tile(centre, 4), np.tile(1 - centre, 4)]))
+        features.append(np.concatenate([np.asarray(covered).ravel(), np.tile(centre, 4), np.tile(1 - centre, 4)]))
     colors = [group.color if rng.random() < 0.95 else rng.choice(list(COLORS)) for group, _ in boxes]
     columns: list[tuple[Any, str]] = [
         ([list(SHAPES).index(group.shape) for group, _ in boxes], "<i8"),

@@ -19,7 +19,7 @@ class NormedLinear(nn.Module):
 
     @property
     def weight(self) -> Tensor:
-        return self.direction * (self.scale / self.direction.square().sum().sqrt())
+        return self.direction * (self.scale / torch.linalg.vector_norm(self.direction, dim=1).norm())
 
     def forward(self, inputs: Tensor) -> Tensor:
         return F.linear(inputs, self.weight, self.bias)
@@ -49,13 +49,14 @@ def final_states(gru: nn.GRU, embedding: nn.Embedding, tokens: Tensor, probe: Te
 
     ids = tokens.cpu().numpy()
     node = np.zeros(len(ids), np.int64) if probe is None else np.arange(len(ids))  # Probed rows share nothing.
-    final, parents, words = np.zeros_like(node), [], []
+    final, parents, words, nodes = np.zeros_like(node), [], [], 0
     for column in ids.T:
         rows = np.flatnonzero(column)
         if not len(rows):
             break
         edges, node[rows] = np.unique(node[rows] * embedding.num_embeddings + column[rows], return_inverse=True)
-        final[rows] = sum(map(len, words)) + node[rows]
+        final[rows] = nodes + node[rows]
+        nodes += len(edges)
         parents.append(edges // embedding.num_embeddings)
         words.append(edges % embedding.num_embeddings)
 
@@ -67,12 +68,12 @@ def final_states(gru: nn.GRU, embedding: nn.Embedding, tokens: Tensor, probe: Te
     inputs = F.linear(embedding(index(distinct)), input_weight, input_bias).index_select(0, index(occurrences))
     if probe is not None:
         inputs = inputs + probe.T[index(ids.T != 0)][:, None].to(inputs) * input_weight.sum(1).to(inputs)
-    state_weight, state_bias = state_weight.to(inputs), state_bias.to(inputs)
+    weight, bias = state_weight.to(inputs), state_bias.to(inputs)
     states = [inputs.new_zeros(len(ids), gru.hidden_size)]
     for parent, step in zip(parents, inputs.split([len(level) for level in words]), strict=True):
         state = states[-1].index_select(0, index(parent))
         gates, new = step.split(2 * gru.hidden_size, 1)
-        state_gates, state_new = F.linear(state, state_weight, state_bias).split(2 * gru.hidden_size, 1)
+        state_gates, state_new = F.linear(state, weight, bias).split(2 * gru.hidden_size, 1)
         reset, keep = torch.sigmoid(gates + state_gates).chunk(2, 1)
         states.append(torch.lerp(torch.tanh(torch.addcmul(new, reset, state_new)), state, keep))
     return torch.cat(states[1:]).index_select(0, index(final))

@@ -1,6 +1,5 @@
 """Opening source files, gzipped or not."""
 
-import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
@@ -26,14 +25,18 @@ def open_source(path: Path, mode: str = "rb") -> Iterator[IO[Any]]:
         raise KddaugError(f"{path} is damaged ({first_line(error)}); the download may be cut short.") from error
 
 
+def _utf8(file: IO[str]) -> Any:
+    return ijson.from_iter(text.encode() for text in iter(lambda: file.read(1 << 16), ""))
+
+
 def json_records(path: Path, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Stream the records of a bare JSON list, or of the list under `key`, each after its place for messages."""
-    with open_source(path) as file:
-        _, first, _ = next(ijson.parse(codecs.EncodedFile(file, "utf-8", "utf-8-sig")))
+    with open_source(path, "rt") as file:
+        _, first, _ = next(ijson.parse(_utf8(file)))
     number = 0
-    with open_source(path) as file:
+    with open_source(path, "rt") as file:
         prefix = "item" if first == "start_array" else f"{key}.item"
-        for number, record in enumerate(ijson.items(codecs.EncodedFile(file, "utf-8", "utf-8-sig"), prefix), 1):
+        for number, record in enumerate(ijson.items(_utf8(file), prefix), 1):
             if not isinstance(record, dict):
                 raise KddaugError(f"{path}, record {number}: expected an object with named fields.")
             yield f"{path}, record {number}", record

@@ -29,7 +29,7 @@ class PairShards:
         if reused:
             log.info("Reusing the pairs of an earlier run.")
         else:
-            funnel, sizes = Funnel(), []
+            funnel, sizes = Funnel(), list[int]()
             for pairs in make(funnel):
                 write_shard(pairs, self._path(len(sizes)))
                 sizes.append(len(pairs))

@@ -70,7 +70,7 @@ def fit(
         finished = step + 1 == steps
         if finished or (step + 1) % _CHECK_STEPS == 0:  # Reading a loss makes a GPU wait, so not at every step.
             mean_loss, losses = torch.stack(losses).mean().item(), []
-            if not math.isfinite(mean_loss + sum(p.sum() for p in model.parameters()).item()):
+            if not math.isfinite(mean_loss + sum(weights.sum().item() for weights in model.parameters())):
                 raise KddaugError(f"Training diverged by step {step + 1} (loss {mean_loss}); lower the learning rate.")
             if accelerator.is_main_process and (finished or time.monotonic() - saved >= CHECKPOINT_SECONDS):
                 save_checkpoint(checkpoint, model, None if finished else optimizer, progress)

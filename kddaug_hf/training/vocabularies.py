@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,7 @@ from kddaug_hf.text.questions import words
 from kddaug_hf.training.defaults import hidden_size, scaled_count
 
 _PAPER_ANSWER_COUNT = 9
-_COVERAGE = 0.9
+_COVERAGE = 0.8
 _RAREST = 1e-6
 
 
@@ -91,5 +92,5 @@ def grown_model(model: UpDn, questions: Iterable[str], answer_counts: dict[str, 
     return grown
 
 
-def _dropout(settings: FitSettings) -> dict[str, float]:
+def _dropout(settings: FitSettings) -> dict[str, Any]:
     return {} if settings.dropout else {"attention_dropout": 0.0, "classifier_dropout": 0.0}

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import pyarrow as pa
 import torch
@@ -14,7 +14,7 @@ from datasets.utils._dill import pklregister
 
 from kddaug_hf.corpus.schema import ROW_SCHEMA, ROWS
 
-Rows = Dataset | pa.Table
+Rows: TypeAlias = Dataset | pa.Table
 
 
 @dataclass

@@ -47,10 +47,10 @@ class InitialAnswers(Transform):
         fate_of = np.array(fates, np.int8)[case]
         self.tally.dropped["the rule gives no answer"] += int((fate_of == _UNANSWERED).sum())
         self.tally.dropped["a human answer on the image contradicts the rule"] += int((fate_of == _CONTRADICTED).sum())
-        columns = {
+        columns: dict[str, list[object]] = {
             "answer": [answers[0] if answers else None for answers in labels],
-            "labels": labels,
-            "scores": [answers and [1.0] * len(answers) for answers in labels],
+            "labels": [*labels],
+            "scores": [[1.0] * len(answers) if answers else None for answers in labels],
         }
         kept = fate_of == _KEPT
         return with_columns(

@@ -14,7 +14,7 @@ from kddaug_hf.transforms.base import Transform
 from kddaug_hf.transforms.tagger import load_tagger
 
 _SUBJECTS = frozenset({"man", "woman", "person", "people"})
-_DETERMINERS = frozenset({"the", "a", "an", "many", "any", "his", "her", "their"})
+_DETERMINERS = frozenset({"the", "a", "an", "many", "any", "there", "his", "her", "their"})
 _ABSTRACT = frozenset(
     """
     photo photograph picture pic image scene shot view frame number amount total color colour kind type sort style
@@ -33,9 +33,10 @@ class Nouns(Transform):
         super().__init__(digest(self.lexicon.nouns))
 
     def apply(self, rows: pa.Table) -> pa.Table:
-        questions, types, given = (
+        questions = rows["question"].to_pylist()
+        types, given = (
             rows[name].to_pylist() if name in rows.column_names else [None] * len(rows)
-            for name in ("question", "question_type", "nouns")
+            for name in ("question_type", "nouns")
         )
         keys = [(text, kind or question_type(text)) for text, kind in zip(questions, types, strict=True)]
         new = {key for key, nouns in zip(keys, given, strict=True) if nouns is None} - self._found.keys()

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kddaug_hf.digests import digest
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.encoders import load_text_encoder, revision_of
 from kddaug_hf.progress import bar
@@ -20,7 +19,7 @@ class SentenceEncoder:
 
     def __init__(self, name: str) -> None:
         self._tokenizer, self._model = load_text_encoder(name, "To do without paraphrases, give `--paraphrases 0`.")
-        self.revision = revision_of(self._model) or digest([p.sum().item() for p in self._model.parameters()])
+        self.revision = revision_of(name)
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:

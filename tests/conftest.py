@@ -1,0 +1,69 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
+
+import datasets
+
+import kddaug_hf
+from kddaug_hf.demo.world import write_world
+from kddaug_hf.progress import log
+from sources import TINY
+
+datasets.config.USE_PARQUET_EXPORT = False
+datasets.disable_progress_bars()
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_datasets_cache(tmp_path_factory):
+    datasets.config.HF_DATASETS_CACHE = tmp_path_factory.mktemp("datasets")
+
+
+@pytest.fixture(autouse=True)
+def _silence_progress():
+    """A command sends progress to the standard error of its own test, which is closed afterwards."""
+    yield
+    log.handlers = []
+    log.setLevel(0)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real data is not beside this checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tagger():
+    if not os.environ.get("CI"):
+        pytest.importorskip("en_core_web_sm")
+
+
+@pytest.fixture(scope="session")
+def world(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("world")
+    write_world(folder, pictures=80, seed=0)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def augmented(world, tmp_path_factory):
+    """A corpus with `basic` and its teacher. Tests that change it take `corpus` instead."""
+    folder = tmp_path_factory.mktemp("augmented") / "corpus"
+    kddaug_hf.augment(world, folder, paraphrases=0, license="cc0-1.0", **TINY)
+    return folder
+
+
+@pytest.fixture
+def corpus(augmented, tmp_path):
+    return shutil.copytree(augmented, tmp_path / "corpus")

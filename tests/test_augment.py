@@ -1,0 +1,180 @@
+import json
+import shutil
+
+import pyarrow.compute as pc
+import pytest
+from hypothesis import assume, given, settings
+from transformers import BertConfig, BertModel, BertTokenizer
+
+import kddaug_hf
+from kddaug_hf import Corpus, KddaugError, augment
+from kddaug_hf.commands import augment as command
+from kddaug_hf.recipes import basic
+from kddaug_hf.recipes.teachers import audit_images
+from kddaug_hf.recipes.training_set import TrainingSet
+from kddaug_hf.training.vocabularies import question_words
+from sources import SCENES, SPLITS, TINY, flags, row, run_on_two_processes, write_source
+from strategies import rows_about, scenes_of
+
+
+def relabel(corpus, **options):
+    return augment(corpus, **{"teacher": corpus / "teacher", "paraphrases": 0, "precision": "fp32"} | options)
+
+
+@pytest.fixture(scope="module")
+def sentence_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("encoder")
+    tokens = "[PAD] [UNK] [CLS] [SEP] [MASK] what color is are the how many dog cat table circle square".split()
+    BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    BertModel(BertConfig(vocab_size=len(tokens), **sizes)).save_pretrained(folder)
+    return folder
+
+
+@settings(max_examples=12)
+@given(
+    rows_about(range(1, 6), least=8),
+    scenes_of(range(1, 6), least=2),
+    rows_about(range(1, 9)),
+    scenes_of(range(6, 9), least=5),
+)
+def test_no_validation_or_test_row_affects_any_output_row(
+    tmp_path_factory, sentence_model, train, scenes, others, more
+):
+    others = [
+        r | {"question_id": f"other {i}", "human_answers": [r["answer"].upper()] * 30} for i, r in enumerate(others)
+    ]
+    outputs = []
+    for splits in ({"train": train}, {"train": train, "val": others[::2], "test": others}):
+        folder = tmp_path_factory.mktemp("leak")
+        source = write_source(folder / "source", splits, more | scenes)
+        try:
+            audit = augment(
+                source, folder / "corpus", paraphrase_model=sentence_model, paraphrase_threshold=0.5, **TINY
+            )["audit"]
+            outputs.append((Corpus(folder / "corpus").table("basic").to_pylist(), audit))
+        except KddaugError as error:
+            assume(outputs or "No new row" not in str(error))
+            raise
+    assert outputs[0] == outputs[1]
+
+
+def test_the_summary_accounts_for_every_row(corpus, sentence_model):
+    summary = relabel(corpus, paraphrases=3, paraphrase_model=sentence_model, paraphrase_threshold=0.5)
+    steps, stored = {step["name"]: step for step in summary["steps"]}, Corpus(corpus)
+    rows = stored.table("basic").to_pylist()
+    assert list(steps) == ["nouns", "questions", "compose", "initial answers", "paraphrases", "merge", "label"]
+    assert steps["nouns"]["rows_in"] == 320
+    assert steps["merge"]["rows_in"] == steps["initial answers"]["rows_out"] + steps["paraphrases"]["rows_out"]
+    assert summary["rows"] == steps["merge"]["rows_out"] == sum(summary["counts"].values()) == len(rows)
+    assert set(summary["counts"]) == {"yes/no", "color", "number", "paraphrase"}
+
+    original = stored.table().to_pylist()
+    assert len({(r["image_id"], r["question"]) for r in rows + original}) == len(rows) + len(original)
+    assert len({int(r["question_id"]) for r in rows + original}) == len(rows) + len(original)
+    assert {r["source_question_id"] for r in rows} <= {r["question_id"] for r in original}
+    assert str(corpus.parent.parent) not in (corpus / "kddaug.json").read_text()
+
+
+def test_the_same_seed_gives_the_same_rows_and_another_does_not(world, augmented, tmp_path):
+    for seed in (0, 1):
+        augment(world, tmp_path / "again", paraphrases=0, seed=seed, **TINY)
+        assert (Corpus(tmp_path / "again").table("basic") == Corpus(augmented).table("basic")) == (seed == 0)
+
+
+def test_max_rows_gives_exactly_that_many_of_the_full_rows(corpus):
+    full = Corpus(corpus).table("basic")["question_id"].to_pylist()
+    for limit in (1, 100, 10**6):
+        assert relabel(corpus, name="few", max_rows=limit)["rows"] == min(limit, len(full))
+        ids = Corpus(corpus).table("few")["question_id"].to_pylist()
+        assert len(ids) == min(limit, len(full))
+        assert set(ids) <= set(full)
+
+
+def test_an_interrupted_run_keeps_the_old_config_and_resumes(corpus, augmented, monkeypatch, tmp_path):
+    monkeypatch.setattr(basic, "_IMAGES_PER_SHARD", 20)
+    relabel(corpus, out=tmp_path / "undisturbed", seed=3, name="x")
+    written, write = [], command.write_shard
+
+    def write_two(rows, path):
+        written.append(path.name)
+        if len(written) == 3:
+            raise KeyboardInterrupt
+        write(rows, path)
+
+    monkeypatch.setattr(command, "write_shard", write_two)
+    with pytest.raises(KeyboardInterrupt):
+        relabel(corpus, seed=3)
+    assert Corpus(corpus).table("basic") == Corpus(augmented).table("basic")
+    relabel(corpus, seed=3)
+    assert written == [f"0000{shard}.parquet" for shard in (0, 1, 2, 2, 3)]
+    assert Corpus(corpus).table("basic") == Corpus(tmp_path / "undisturbed").table("x")
+
+
+def test_a_rerun_reuses_its_teacher_and_the_work_folder_can_go(corpus, augmented, monkeypatch):
+    shutil.rmtree(corpus / ".work")
+    monkeypatch.setattr("kddaug_hf.recipes.teachers.train_on_original", None)
+    augment(corpus, paraphrases=0, **TINY)
+    assert Corpus(corpus).digest("basic") == Corpus(augmented).digest("basic")
+
+
+def test_two_processes_give_the_rows_of_one(tmp_path):
+    scenes = {image: SCENES[image % 3 + 1] for image in range(1, 700)}
+    rows = [row(i, f"Is the {scenes[i][0][0]} {i % 7}?", "yes" if i % 2 else "no", [scenes[i][0][0]]) for i in scenes]
+    source = write_source(tmp_path / "source", {"train": rows}, scenes)
+    augment(source, tmp_path / "one", paraphrases=0, **TINY)
+    options = {"out": tmp_path / "two", "teacher": tmp_path / "one/teacher", "paraphrases": 0, "precision": "fp32"}
+    summary = json.loads(run_on_two_processes("augment", source, "--json", *flags(options)))
+    one, two = (Corpus(tmp_path / name).table("basic") for name in ("one", "two"))
+    assert summary["rows"] == len(one)
+    assert one.select(["question_id", "answer"]) == two.select(["question_id", "answer"])
+    assert pc.list_flatten(two["scores"]).to_pylist() == pytest.approx(
+        pc.list_flatten(one["scores"]).to_pylist(), abs=1e-5
+    )
+
+
+def test_the_audit_uses_images_that_the_teacher_never_saw(world, tmp_path):
+    source = shutil.copytree(world, tmp_path / "source")
+    kddaug_hf.import_corpus(source, tmp_path / "corpus")
+    held_out, path = audit_images(TrainingSet(Corpus(tmp_path / "corpus"))), source / "demo_train_questions.json"
+    questions = json.loads(path.read_text())
+    path.write_text(
+        json.dumps(
+            [q | {"question": q["question"] + " Secret"} if str(q["image_id"]) in held_out else q for q in questions]
+        )
+    )
+
+    audit = augment(source, tmp_path / "corpus", paraphrases=0, **TINY)["audit"]
+    assert "secret" in question_words(Corpus(tmp_path / "corpus").table()["question"].to_pylist())
+    assert "secret" not in kddaug_hf.UpDnConfig.from_pretrained(tmp_path / "corpus/teacher").words
+    assert (len(held_out), audit["rows"], audit["teacher_may_have_seen"]) == (4, 16, False)
+    for groups in ("by_method", "by_confidence"):
+        assert sum(group["rows"] for group in audit[groups].values()) == 16
+
+
+def test_the_audit_scores_the_labels_and_says_when_a_teacher_may_have_seen_them(corpus, tmp_path):
+    audit = relabel(corpus, teacher_weights="in-domain")["audit"]
+    assert audit["by_method"]["color"]["accuracy"] == audit["by_method"]["color"]["rule"] > 70
+    assert not audit["teacher_may_have_seen"]
+    kddaug_hf.train(corpus, tmp_path / "model", **TINY)
+    assert relabel(corpus, teacher=tmp_path / "model")["audit"]["teacher_may_have_seen"]
+
+
+def test_an_empty_result_says_why_before_any_teacher_is_trained(tmp_path):
+    source = write_source(tmp_path / "source", {"train": [row(1, "Is the zebra wet?", "no", ["zebra"])]}, SCENES)
+    with pytest.raises(KddaugError, match=r"No new row.*1: a noun is not among the detector's names"):
+        augment(source, tmp_path / "corpus", paraphrases=0)
+    assert not (tmp_path / "corpus/teacher").exists()
+
+
+@pytest.mark.parametrize("name", ["original", "Features", "../up", "teacher", "notes"])
+def test_a_config_cannot_take_another_things_name(corpus, name):
+    (corpus / "notes").mkdir()
+    with pytest.raises(KddaugError, match=r"--name|not a config of this corpus"):
+        relabel(corpus, name=name)
+
+
+def test_a_teacher_for_other_features_is_refused(augmented, tmp_path):
+    source = write_source(tmp_path / "source", SPLITS, SCENES)
+    with pytest.raises(KddaugError, match="regions of 88 values; this corpus has 6"):
+        augment(source, tmp_path / "corpus", teacher=augmented / "teacher", paraphrases=0)

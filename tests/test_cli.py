@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+from kddaug_hf import KddaugError
+from kddaug_hf.cli.main import COMMANDS, main
+from kddaug_hf.cli.options import read_options
+from kddaug_hf.settings import AugmentSettings
+from sources import ROOT, TINY, flags, run_python
+
+
+def run(capsys, *arguments):
+    status = main([str(argument) for argument in arguments])
+    return status, *capsys.readouterr()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert "--json" in capsys.readouterr().out
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys, kddaug_hf.cli.main as m; m.build_parser(); print({'torch', 'numpy', 'datasets'} & {*sys.modules})"
+    )
+    assert run_python("-c", code) == "set()\n"
+
+
+def test_the_main_job_prints_one_json_object_a_command(world, tmp_path, capsys):
+    corpus, model = tmp_path / "corpus", tmp_path / "model"
+    commands = [
+        (["import", world, "--out", corpus], {"configs"}),
+        (["augment", corpus, "--paraphrases", 0, *flags(TINY)], {"config", "rows", "audit", "steps"}),
+        (["train", corpus, "--out", model, "--augmented", "basic", *flags(TINY)], {"phases"}),
+        (["evaluate", model, corpus], {"overall", "yes/no", "number", "other"}),
+    ]
+    for arguments, keys in commands:
+        status, out, _ = run(capsys, *arguments, "--json")
+        assert status == 0
+        assert keys <= json.loads(out).keys()
+        assert "\u2500" in run(capsys, *arguments)[1]
+
+
+def test_the_demo_calls_itself_synthetic(tmp_path, capsys):
+    status, out, _ = run(capsys, "demo", tmp_path / "demo", "--pictures", 40, "--max-steps", 3)
+    assert status == 0
+    assert all(text in out for text in ("synthetic", "already asked", "Audit", "original", "basic", "HM"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["augment", "nowhere"], "nowhere does not exist"),
+        (["train", "nowhere", "--out", "x"], "not a corpus"),
+        (["train", "{}", "--out", "x", "--augmented", "best"], "no augmented config `best`; it has basic"),
+        (["train", "{}", "--out", "x", "--epochs", "0"], "--epochs must be more than 0"),
+        (["train", "{}", "--out", "x", "--config", "absent.yaml"], "absent.yaml"),
+        (["evaluate", "{}", "{}"], "not a model folder"),
+        (["evaluate", "{}/teacher", "{}", "--split", "dev"], "no dev split"),
+    ],
+)
+def test_a_mistake_ends_in_one_line(augmented, arguments, message, capsys):
+    status, out, err = run(capsys, *(argument.format(augmented) for argument in arguments))
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert message in err
+
+
+def test_yaml_is_read_as_options_are(tmp_path):
+    path = tmp_path / "settings.yaml"
+    path.write_text("Learning-Rate: 2e-3\nname: 007\ndropout: No\nteacher: [a, b]\nmax_rows:\n")
+    assert read_options(path, AugmentSettings) == {
+        "learning_rate": 0.002,
+        "name": "007",
+        "dropout": False,
+        "teacher": ["a", "b"],
+    }
+    for text, message in (
+        ("epoch: 3", "did you mean `epochs`"),
+        ("seed: many", "`seed` cannot be 'many'"),
+        ("[", "not valid"),
+    ):
+        path.write_text(text)
+        with pytest.raises(KddaugError, match=message):
+            read_options(path, AugmentSettings)
+
+
+def test_the_papers_augment_recipe_is_valid():
+    assert AugmentSettings(**read_options(ROOT / "trainers/kddaug/basic.yaml", AugmentSettings)).hidden_size == 1024

@@ -1,0 +1,88 @@
+import pickle
+
+import pytest
+import torch
+from transformers import AutoModel
+
+from benchmarks import plain
+from kddaug_hf import UpDn, UpDnConfig
+from kddaug_hf.models.updn import SPECIAL_WORDS, UpDnOutput
+from kddaug_hf.training.css import counterfactual_targets, critical_regions, critical_word
+from kddaug_hf.training.objectives import lmh_loss
+from sources import run_python
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+
+
+@pytest.fixture
+def model():
+    torch.manual_seed(0)
+    sizes = {"feature_size": 7, "word_size": 5, "hidden_size": 12, "max_words": 6}
+    model = UpDn(UpDnConfig([*SPECIAL_WORDS, *"abc"], list("uvwxyz"), ["is", "what"], **sizes))
+    model.bias_branch.prior.uniform_()
+    return model.eval()
+
+
+def inputs_for(rows, images):
+    """Rows that share prefixes and images; the first image has most of them."""
+    ids = torch.randint(3, 6, (rows, 6)) * (torch.arange(6) < torch.randint(1, 7, (rows, 1)))
+    real = torch.arange(4) < torch.randint(1, 5, (images, 1))
+    index = torch.randint(images, (rows,)) * (torch.rand(rows) < 0.4)
+    return ids, torch.randn(images, 4, 7) * real[..., None], real[index], index, torch.randint(3, (rows,))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("rows", "images"), [(1, 1), (9, 9), (20, 6), (90, 5)])
+def test_logits_gradients_and_contributions_equal_the_plain_way(model, device, rows, images, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    model.to(device).gru.train()  # cuDNN keeps what a backward pass needs only in training mode.
+    ids, features, real, index, kinds = (part.to(device) for part in inputs_for(rows, images))
+    vectors, own = model.embedding(ids), features[index].requires_grad_()
+    in_domain, bare = plain.forward(model, vectors, (ids != 0).sum(1), own, real, kinds)
+    by_word, by_region, *expected = torch.autograd.grad(in_domain.sin().sum(), [vectors, own, *model.parameters()])
+
+    probes = [torch.zeros(part.shape, device=device, requires_grad=True) for part in (ids, real)]
+    for given in ([], probes):
+        output = model(ids, features, real, index, kinds, *given)
+        torch.testing.assert_close(output.logits, bare)
+        torch.testing.assert_close(output.logits + output.bias_logits, in_domain)
+        gradients = torch.autograd.grad((output.logits + output.bias_logits).sin().sum(), [*model.parameters(), *given])
+        wanted = [*expected, by_word.sum(2), by_region.sum(2)][: len(gradients)]
+        torch.testing.assert_close(list(gradients), wanted, atol=1e-4, rtol=1e-3)
+
+
+def test_a_saved_model_loads_whole_and_can_be_pickled(model, tmp_path):
+    model.save_pretrained(tmp_path)
+    inputs = inputs_for(5, 2)
+    for copy in (AutoModel.from_pretrained(tmp_path), pickle.loads(pickle.dumps(model)), model.frozen(torch.float32)):
+        torch.testing.assert_close(dict(copy(*inputs)), dict(model(*inputs)))
+        assert copy.tokenize(["B, a unheard" + " c" * 9, "?"]).tolist() == [[4, 3, 1, 5, 5, 5], [1, 0, 0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("imports", ["import kddaug_hf, transformers", "import transformers, kddaug_hf"])
+def test_auto_model_knows_updn_whichever_is_imported_first(model, tmp_path, imports):
+    model.save_pretrained(tmp_path)
+    code = f"{imports}; print(type(transformers.AutoModel.from_pretrained({str(tmp_path)!r})).__name__)"
+    assert run_python("-c", code) == "UpDn\n"
+
+
+def test_lmh_loss_adds_the_entropy_of_the_bias():
+    targets, logits, bias = torch.rand(4, 3), torch.randn(4, 3), torch.randn(4, 3)
+    error = torch.nn.functional.binary_cross_entropy((logits + bias).sigmoid(), targets, reduction="sum") / 4
+    entropy = torch.distributions.Bernoulli(logits=bias).entropy().mean()
+    torch.testing.assert_close(lmh_loss(targets, UpDnOutput(logits=logits, bias_logits=bias)), error + 0.36 * entropy)
+
+
+def test_the_critical_word_is_the_top_candidate():
+    candidates = torch.tensor([[False, True, True], [False, False, False]])
+    assert critical_word(torch.tensor([[9.0, -2, -1]] * 2), candidates).nonzero().tolist() == [[0, 2]]
+
+
+def test_critical_regions_are_top_contributors_among_the_nine_best_hinted():
+    shares = torch.tensor([[0.02] * 6 + [0.28, 0.35, 0.25, 9, 9], [0.9] + [0.01] * 10])
+    hints, real = torch.tensor([[1.0] * 9 + [0, 2]] * 2), torch.tensor([[True] * 10 + [False]] * 2)
+    assert critical_regions(shares.log() / 10, hints, real).nonzero().tolist() == [[0, 6], [0, 7], [1, 0]]
+
+
+def test_counterfactual_targets_lose_the_top_five_predictions():
+    assert counterfactual_targets(torch.ones(1, 7), torch.arange(7.0)[None]).tolist() == [[1, 1, 0, 0, 0, 0, 0]]
