@@ -1,8 +1,11 @@
 """VQA accuracy."""
 
 from collections.abc import Sequence
+from itertools import compress
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from kddaug_hf.text.answers import ANSWER_TYPES, leave_one_out_score, normalize, soft_score, trim
 
@@ -19,13 +22,19 @@ def percent(scores: np.ndarray) -> float | None:
     return round(100 * float(scores.mean()), 2) if len(scores) else None
 
 
-def accuracy_by_type(
-    predictions: Sequence[str], human_answers: Sequence[Sequence[str]], types: Sequence[str], official: bool = False
-) -> dict[str, float | None]:
-    """Accuracy in percent, overall and for each answer type."""
-    scores = np.array([answer_accuracy(*row, official) for row in zip(predictions, human_answers, strict=True)])
-    kinds = np.array(types)
-    return {"overall": percent(scores)} | {kind: percent(scores[kinds == kind]) for kind in ANSWER_TYPES}
+def accuracies(answers: Sequence[str], rows: pa.Table, official: bool = False) -> np.ndarray:
+    """The score of each row's answer."""
+    pairs = zip(answers, rows["human_answers"].to_pylist(), strict=True)
+    return np.array([answer_accuracy(answer, given, official) for answer, given in pairs])
+
+
+def score_rows(answers: Sequence[str], split: str, rows: pa.Table, official: bool = False) -> dict[str, Any]:
+    """Accuracy in percent, overall and for each answer type. It is None where no row has answers."""
+    known = rows["answer"].is_valid().to_numpy()
+    scores = accuracies(list(compress(answers, known)), rows.filter(known), official)
+    kinds = rows["answer_type"].filter(known).to_numpy()
+    by_type = {kind: percent(scores[kinds == kind]) for kind in ANSWER_TYPES}
+    return {"overall": percent(scores), **by_type, "split": split, "rows": len(rows)}
 
 
 def harmonic_mean(in_domain: float, out_of_distribution: float) -> float:

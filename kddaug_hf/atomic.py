@@ -1,9 +1,11 @@
 """Writing files and folders so that an interrupted run leaves the old version or the new one."""
 
+import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock
@@ -37,6 +39,16 @@ def require_ours(folder: Path, marker: str, kind: str) -> None:
             raise KddaugError(f"{folder} is not a {kind} and holds other files ({some(others)}); choose another --out.")
 
 
+def require_replaceable(path: Path, signature: str) -> None:
+    """Refuse to write the file `path` over one whose start does not match the pattern `signature`."""
+    if path.is_dir():
+        raise KddaugError(f"{path} is a folder; give the name of a file.")
+    if path.exists():
+        with path.open(encoding="utf-8", errors="replace") as file:
+            if (start := file.read(2000)) and not re.search(signature, start):
+                raise KddaugError(f"{path} exists and was not written by this command; choose another name.")
+
+
 @contextmanager
 def update_folder(folder: Path) -> Iterator[Path]:
     """Yield an empty folder whose entries replace their namesakes in `folder`, all or none.
@@ -62,6 +74,11 @@ def finish_update(folder: Path) -> None:
     if (folder / _PENDING).is_dir():
         with _lock(folder):
             _move_pending(folder)
+
+
+def hold_still(folder: Path) -> AbstractContextManager[object]:
+    """Make other runs' updates of `folder` wait for the end of the block."""
+    return _lock(folder) if os.access(folder, os.W_OK) else nullcontext()
 
 
 def _lock(folder: Path) -> FileLock:

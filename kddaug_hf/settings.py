@@ -77,6 +77,16 @@ class PrecisionSettings(Settings):
 
 
 @dataclass(kw_only=True)
+class JoinSettings(Settings):
+    join: str | None = option(
+        None,
+        "your own import of the source, for the configs that the corpus was shared without",
+        metavar="CORPUS",
+        path=True,
+    )
+
+
+@dataclass(kw_only=True)
 class ImportSettings(SeedSettings):
     features: tuple[str, ...] = option(
         (), "a bottom-up TSV file, or a folder of TSV or .pth files (default: found in SOURCE)", metavar="PATH"
@@ -92,6 +102,7 @@ class ImportSettings(SeedSettings):
         None, "move this share of the training images to a validation split", metavar="SHARE", above=0, most=0.9
     )
     license: str | None = option(None, "the source's licence, as a Hub id such as cc-by-4.0", metavar="ID")
+    credit: str | None = option(None, "who made the source, for the card (default: as its files state)", metavar="TEXT")
 
 
 @dataclass(kw_only=True)
@@ -118,7 +129,7 @@ class FitSettings(SeedSettings, PrecisionSettings):
 
 
 @dataclass(kw_only=True)
-class TrainSettings(FitSettings):
+class TrainSettings(JoinSettings, FitSettings):
     model: str = option("updn", "the objective on the original rows", choices=("updn", "lmh", "css"))
     augmented: str | None = option(None, "also train on this augmented config", metavar="CONFIG")
     schedule: str | None = option(
@@ -148,7 +159,7 @@ class PairSettings(SeedSettings):
 
 
 @dataclass(kw_only=True)
-class AugmentSettings(ImportSettings, FitSettings, PairSettings):
+class AugmentSettings(JoinSettings, ImportSettings, FitSettings, PairSettings):
     name: str | None = option(None, "name of the new config (default: the recipe's)", metavar="CONFIG")
     max_rows: int | None = option(None, "keep this many rows, sampled before labelling", least=1)
     teacher: tuple[str, ...] = option(
@@ -167,7 +178,7 @@ class AugmentSettings(ImportSettings, FitSettings, PairSettings):
 
 
 @dataclass(kw_only=True)
-class ScoreSettings(Settings):
+class ScoreSettings(JoinSettings):
     split: str | None = option(None, "the split to score (default: test, or validation if only that has answers)")
     official: bool = option(False, "reproduce the official VQA scorer, which does not always normalise answers")
 
@@ -175,6 +186,20 @@ class ScoreSettings(Settings):
 @dataclass(kw_only=True)
 class EvaluateSettings(ScoreSettings, PrecisionSettings):
     bias_branch: bool = option(False, "predict with an LMH model's bias branch, as the in-domain teacher does")
+    predictions: str | None = option(None, "also write the answers to this file, for the VQA server", metavar="FILE")
+
+
+@dataclass(kw_only=True)
+class PushSettings(Settings):
+    public: bool = option(False, "make a new repo public, or allow a push to a public one")
+    without: tuple[str, ...] = option((), "configs to leave out, such as images,features", metavar="CONFIGS")
+
+
+@dataclass(kw_only=True)
+class ExportSettings(JoinSettings):
+    format: str = option("trl", "TRL's vision conversations, or official VQA JSON", choices=("trl", "vqa"))
+    split: str | None = option(None, "the split to export (default: all)")
+    as_config: str | None = option(None, "add the conversations to the corpus, under this name", metavar="NAME")
 
 
 @dataclass(kw_only=True)

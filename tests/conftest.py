@@ -1,10 +1,18 @@
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from hub_stand_in import HubStandIn
+
+# The libraries read these when they are imported. Every test then talks to the stand-in, never to the real Hub.
+HUB, HOME = HubStandIn(), tempfile.TemporaryDirectory()
+for name in ("HF_HUB_CACHE", "HF_DATASETS_CACHE", "HF_ASSETS_CACHE", "HF_HUB_OFFLINE"):
+    os.environ.pop(name, None)
+os.environ |= {"HF_ENDPOINT": HUB.url, "HF_HOME": HOME.name, "HF_TOKEN": HUB.token, "HF_HUB_DISABLE_XET": "1"}
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
 
 import datasets
@@ -22,9 +30,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _own_datasets_cache(tmp_path_factory):
-    datasets.config.HF_DATASETS_CACHE = tmp_path_factory.mktemp("datasets")
+@pytest.fixture
+def hub():
+    HUB.requests.clear()
+    yield HUB
+    HUB.refuse = None
 
 
 @pytest.fixture(autouse=True)

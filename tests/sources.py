@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from kddaug_hf import augment
 from kddaug_hf.corpus.schema import ROW_SCHEMA, schema_of
 from kddaug_hf.text.answers import answer_type
 from kddaug_hf.text.questions import question_type
@@ -123,3 +125,19 @@ SPLITS = {
     ],
     "test": [row(3, "What color is the cat?", "red", ["cat"], 31)],
 }
+
+
+def relabel(corpus, **options):
+    """Augment a corpus again, with the teacher that it has."""
+    return augment(corpus, **{"teacher": corpus / "teacher", "paraphrases": 0, "precision": "fp32"} | options)
+
+
+def snippets(markdown, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", markdown, re.DOTALL | re.MULTILINE)
+
+
+def run_snippet(markdown):
+    """Run a card's Python, and return its variables."""
+    variables = {}
+    exec(snippets(markdown)[0], variables)
+    return variables

@@ -13,12 +13,8 @@ from kddaug_hf.recipes import basic
 from kddaug_hf.recipes.teachers import audit_images
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.training.vocabularies import question_words
-from sources import SCENES, SPLITS, TINY, flags, row, run_on_two_processes, write_source
+from sources import SCENES, SPLITS, TINY, flags, relabel, row, run_on_two_processes, write_source
 from strategies import rows_about, scenes_of
-
-
-def relabel(corpus, **options):
-    return augment(corpus, **{"teacher": corpus / "teacher", "paraphrases": 0, "precision": "fp32"} | options)
 
 
 @pytest.fixture(scope="module")

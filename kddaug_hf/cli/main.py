@@ -26,7 +26,7 @@ class Command(NamedTuple):
     arguments: dict[str, str]
 
 
-_CORPUS, _MODEL = "a corpus folder", "a model folder"
+_CORPUS, _MODEL = "a corpus: a folder or org/name@tag", "a model: a folder or org/name@tag"
 COMMANDS = {
     "demo": Command(
         "run a generated sample through everything, with no download",
@@ -54,6 +54,21 @@ COMMANDS = {
         "measure the accuracy of a predictions file",
         "score", settings.ScoreSettings, "show_scores",
         {"predictions": "a JSON list of {question_id, answer}", "corpus": f"{_CORPUS}, or a folder of VQA files"},
+    ),
+    "report": Command(
+        "write the HTML page that shows the new rows",
+        "write_report", settings.JoinSettings, "show_written",
+        {"corpus": _CORPUS, "[--out]": "the file to write (default: report.html in the corpus's folder, or here)"},
+    ),
+    "export": Command(
+        "write a config in another tool's format",
+        "export", settings.ExportSettings, "show_written",
+        {"corpus": _CORPUS, "config": "original, or an augmented config", "[--out]": "a folder, or a .parquet file"},
+    ),
+    "push": Command(
+        "publish a corpus or a model as a version on the Hub",
+        "push", settings.PushSettings, "show_push",
+        {"folder": "a corpus or a model", "repo": "org/name", "--version": "the new version's tag, such as v1.0"},
     ),
 }  # fmt: skip
 

@@ -7,6 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from kddaug_hf.corpus.manifest import audit_rows
 from kddaug_hf.text.answers import ANSWER_TYPES
 
 
@@ -15,15 +16,9 @@ def _print(item: object) -> None:
 
 
 def _cell(value: object) -> str:
-    return (
-        "-"
-        if value is None
-        else f"{value:,.2f}"
-        if isinstance(value, float)
-        else f"{value:,}"
-        if isinstance(value, int)
-        else str(value)
-    )
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+    return "-" if value is None else str(value)
 
 
 def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -58,15 +53,8 @@ def show_augment(result: dict[str, Any]) -> None:
     _table("Rows at each step", ("step", "in", "kept", "seconds", "dropped"), steps)
     audit = result["audit"]
     if audit["rows"]:
-        groups = {
-            "all": audit,
-            **audit["by_method"],
-            **{f"confidence {b}": g for b, g in audit["by_confidence"].items()},
-        }
-        rows = [(name, g["rows"], g["accuracy"], g.get("rule"), g["prior"]) for name, g in groups.items()]
-        _table(
-            "Audit: accuracy on human-answered rows, in percent", ("", "rows", "labels", "rule alone", "prior"), rows
-        )
+        headers = ("rows of", "rows", "labels", "rule alone", "prior")
+        _table("Audit: accuracy on human-answered training rows, in percent", headers, audit_rows(audit))
         if audit["teacher_may_have_seen"]:
             _print("A teacher may have been trained on these rows, so the audit may be too high.")
         if audit["accuracy"] <= audit["prior"]:
@@ -75,6 +63,7 @@ def show_augment(result: dict[str, Any]) -> None:
         _print("There are too few training images to audit the labels.")
     methods = ", ".join(f"{count:,} {method}" for method, count in result["counts"].items())
     _print(f"Wrote {result['rows']:,} model-labelled rows ({methods}) to `{result['config']}` in {result['corpus']}.")
+    _print(f"The report is {result['report']}")
 
 
 def show_train(result: dict[str, Any]) -> None:
@@ -87,10 +76,24 @@ def show_train(result: dict[str, Any]) -> None:
 
 
 def show_scores(result: dict[str, Any]) -> None:
-    columns = ("overall", *ANSWER_TYPES)
-    _table(
-        f"Accuracy on {result['rows']:,} {result['split']} rows, in percent", columns, [[result[c] for c in columns]]
-    )
+    if result["overall"] is not None:
+        title, columns = (
+            f"Accuracy on {result['rows']:,} {result['split']} rows, in percent",
+            ("overall", *ANSWER_TYPES),
+        )
+        _table(title, columns, [[result[column] for column in columns]])
+    if result.get("predictions"):
+        _print(f"Wrote the answers to {result['rows']:,} {result['split']} questions to {result['predictions']}")
+
+
+def show_written(result: dict[str, Any]) -> None:
+    for path in result["written"]:
+        _print(f"Wrote {path}")
+
+
+def show_push(result: dict[str, Any]) -> None:
+    kind = f"{'private' if result['private'] else 'public'} {result['type']}"
+    _print(f"Pushed {result['repo']}@{result['version']} ({kind}, commit {result['commit']}).")
 
 
 def show_demo(result: dict[str, Any]) -> None:

@@ -1,19 +1,20 @@
 """`kddaug augment`: whatever is missing, then a new config of labelled pairs."""
 
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kddaug_hf.arrays import count_values
+from kddaug_hf.atomic import require_replaceable
 from kddaug_hf.commands.import_corpus import NO_OBJECTS, import_corpus
+from kddaug_hf.commands.report import write_report
 from kddaug_hf.corpus.features import FeatureStore
-from kddaug_hf.corpus.schema import RESERVED
 from kddaug_hf.corpus.store import Corpus, is_corpus
-from kddaug_hf.corpus.writer import copy_corpus, require_free, update_corpus
+from kddaug_hf.corpus.writer import copy_source, require_config_name, update_corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
@@ -24,6 +25,7 @@ from kddaug_hf.recipes.funnel import Funnel, why_empty
 from kddaug_hf.recipes.pairs import PairShards, write_shard
 from kddaug_hf.recipes.teachers import Teacher, in_audit, named_teachers, trained_teacher
 from kddaug_hf.recipes.training_set import TrainingSet
+from kddaug_hf.report.page import REPORT, SIGNATURE
 from kddaug_hf.settings import AugmentSettings, ImportSettings, PairSettings, flag, public_name
 from kddaug_hf.transforms import Label, SentenceEncoder
 from kddaug_hf.transforms.teacher_weights import fixed_weights, in_domain_marks
@@ -36,12 +38,11 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
     """
     settings, funnel = AugmentSettings(**options), Funnel()
     name = settings.name or settings.recipe
-    if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,63}", name, re.ASCII) or name.lower() in RESERVED:
-        raise KddaugError(f"--name takes letters, digits, _ and -, and none of {', '.join(sorted(RESERVED))}.")
 
     with processes().main_process_first():  # The other processes find this work done.
         corpus = _corpus(source, out, settings)
-        require_free(corpus.folder, corpus.configs, name)
+        require_config_name(corpus, name, "--name", kind="recipe")
+        require_replaceable(corpus.folder / REPORT, SIGNATURE)
         data, features = TrainingSet(corpus), FeatureStore(corpus)
         features.positions(data.images)
         teachers = named_teachers(data, features, settings)
@@ -84,13 +85,15 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
 
     steps = pairs.steps + funnel.steps()
     if processes().is_main_process:
-        record = _record(corpus, settings, teachers, encoder) | {"audit": findings}
+        record = _record(data, settings, teachers, encoder) | {"audit": findings}
         record["steps"] = [{key: value for key, value in step.items() if key != "seconds"} for step in steps]
         _write_config(corpus, name, record, shards)
+        write_report(corpus.folder)
     processes().wait_for_everyone()
     counts = Corpus(corpus.folder).configs[name]["counts"]
     return {
         "corpus": str(corpus.folder),
+        "report": str(corpus.folder / REPORT),
         "config": name,
         "rows": pairs.rows,
         "counts": counts,
@@ -103,6 +106,8 @@ def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSetting
     """The corpus to add to, imported or copied first if need be."""
     importing = settings.only(ImportSettings)
     if not is_corpus(source):
+        if settings.join:
+            raise KddaugError(f"--join completes a corpus, and {source} is not one.")
         if out is None:
             problem = "is not a corpus; give --out, a folder for one" if Path(source).exists() else "does not exist"
             raise KddaugError(f"{source} {problem}.")
@@ -110,11 +115,13 @@ def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSetting
         return Corpus(out)
     if given := [flag(name) for name, value in importing.items() if value and name != "seed"]:
         raise KddaugError(f"{', '.join(given)} can only apply to source files, and {source} is a corpus already.")
-    corpus = Corpus(source)
+    corpus = Corpus(source, settings.join)
+    if out is None and (corpus.location.repo or settings.join):
+        raise KddaugError(f"New rows cannot be added to {source} itself; give --out, a folder for the new corpus.")
     corpus.require("features")
     if "objects" not in corpus.configs:
         raise KddaugError(f"{source}: {NO_OBJECTS}")
-    return corpus if out is None else copy_corpus(corpus, Path(out))
+    return corpus if out is None else copy_source(corpus, Path(out))
 
 
 def _label(pairs: PairShards, label: Label, settings: AugmentSettings) -> list[Path]:
@@ -132,7 +139,7 @@ def _label(pairs: PairShards, label: Label, settings: AugmentSettings) -> list[P
 
 
 def _record(
-    corpus: Corpus, settings: AugmentSettings, teachers: list[Teacher], encoder: SentenceEncoder | None
+    data: TrainingSet, settings: AugmentSettings, teachers: list[Teacher], encoder: SentenceEncoder | None
 ) -> dict[str, Any]:
     models = [teacher.record() for teacher in teachers]
     if encoder:
@@ -145,16 +152,23 @@ def _record(
         "seed": settings.seed,
         "settings": settings.record(),
         "models": models,
-        "made_from": corpus.digest(),
+        "made_from": data.identity,
     }
 
 
 def _write_config(corpus: Corpus, name: str, record: dict[str, Any], shards: list[Path]) -> None:
-    counts = Counter[str]()
+    counts, examples = Counter[str](), {}
     with update_corpus(corpus.folder) as update:
         update.replace(name, **record)
         for path in shards:
             rows = pq.read_table(path)
             counts.update(count_values(rows["method"]))
+            for method in counts.keys() - examples.keys():
+                examples[method] = (
+                    rows.select(["question", "answer"]).filter(pc.equal(rows["method"], method))[:1].to_pylist()[0]
+                )
             update.split(name).append(rows)
-        update.manifest["configs"][name]["counts"] = dict(counts.most_common())
+        update.manifest["configs"][name] |= {
+            "counts": dict(counts.most_common()),
+            "examples": dict(sorted(examples.items())),
+        }

@@ -3,22 +3,36 @@
 from pathlib import Path
 from typing import Any
 
-from kddaug_hf.commands.score import corpus_split, require_answers, score_rows
+from kddaug_hf.accuracy import score_rows
+from kddaug_hf.atomic import require_replaceable
+from kddaug_hf.commands.score import corpus_split, require_answers
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.exports.vqa import PREDICTIONS_SIGNATURE, write_predictions
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.storage import load_model
 from kddaug_hf.settings import EvaluateSettings
 
 
 def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str, Any]:
-    """Accuracy in percent, overall and by answer type. `options` are `EvaluateSettings`."""
-    settings, source = EvaluateSettings(**options), Corpus(corpus)
-    split, rows = corpus_split(source, settings.split)
-    require_answers(split, rows)
+    """Accuracy in percent, overall and by answer type. `options` are `EvaluateSettings`.
+
+    With `predictions`, the split need not have answers; its accuracies are then None.
+    """
+    settings = EvaluateSettings(**options)
+    source = Corpus(corpus, settings.join)
+    wanted = settings.split or ("test" if settings.predictions and "test" in source.splits() else None)
+    split, rows = corpus_split(source, wanted)
+    if settings.predictions:
+        require_replaceable(Path(settings.predictions), PREDICTIONS_SIGNATURE)
+    else:
+        require_answers(split, rows)
     features = FeatureStore(source)
     predictor = Predictor(load_model(model, features.size), features, settings.precision)
     if settings.bias_branch and not predictor.has_bias_branch:
         raise KddaugError(f"{model} has no bias branch; only `--model lmh` and `--model css` train one.")
-    return score_rows(predictor.predict(rows, in_domain=settings.bias_branch), split, rows, settings.official)
+    answers = predictor.predict(rows, in_domain=settings.bias_branch)
+    if settings.predictions:
+        write_predictions(Path(settings.predictions), rows, answers)
+    return score_rows(answers, split, rows, settings.official) | {"predictions": settings.predictions}

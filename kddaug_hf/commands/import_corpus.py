@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.atomic import WORK, require_ours
-from kddaug_hf.corpus.schema import MANIFEST, ORIGINAL
+from kddaug_hf.corpus.manifest import MANIFEST
+from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import CorpusUpdate, update_corpus
 from kddaug_hf.digests import digest, lowest_share
@@ -16,6 +17,7 @@ from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.progress import bar, log
 from kddaug_hf.readers.bottom_up import TsvFeatures
 from kddaug_hf.readers.layout import Layout, find_layout
+from kddaug_hf.readers.provenance import describe_source
 from kddaug_hf.readers.pth import PthFeatures
 from kddaug_hf.readers.regions import Vocabulary, features_row, objects_row
 from kddaug_hf.readers.soft_labels import add_soft_labels
@@ -46,7 +48,7 @@ def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = F
     inputs = (
         _VERSION,
         layout.fingerprint(),
-        settings.license,
+        describe_source(layout, settings),
         settings.validation and (settings.validation, settings.seed),
     )
     if is_corpus(out) and _stamp(Corpus(out), inputs).exists():
@@ -61,7 +63,7 @@ def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = F
 
 def _stamp(corpus: Corpus, inputs: object) -> Path:
     """A file that exists if these inputs gave the configs that the corpus has now."""
-    contents = [corpus.configs[name] for name in corpus.source_configs()]
+    contents = {name: corpus.configs.get(name) for name in SOURCE_CONFIGS}
     return corpus.folder / WORK / f"imported-{digest(inputs, contents, corpus.manifest['source'])}"
 
 
@@ -85,10 +87,7 @@ def _import(layout: Layout, out: Path, settings: ImportSettings, need_objects: b
         log.info("Leaving out the features of %s images that no question asks about.", f"{tsv.unused + pth.unused:,}")
 
     with update_corpus(out) as update:
-        update.manifest["source"] = {
-            "files": [path.name for path in layout.questions.values()],
-            "license": settings.license,
-        }
+        update.manifest["source"] = describe_source(layout, settings)
         update.replace(ORIGINAL)
         for name, rows in add_soft_labels(splits).items():
             update.split(ORIGINAL, name).append(rows)

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.accuracy import accuracy_by_type
+from kddaug_hf.accuracy import score_rows
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.errors import KddaugError
@@ -21,7 +21,7 @@ def score(predictions: str | Path, corpus: str | Path, **options: Any) -> dict[s
     settings = ScoreSettings(**options)
     given = read_predictions(Path(predictions))
     if is_corpus(corpus):
-        split, rows = corpus_split(Corpus(corpus), settings.split)
+        split, rows = corpus_split(Corpus(corpus, settings.join), settings.split)
     else:
         layout = find_layout(Path(corpus), ImportSettings())
         split = _choose_split(settings.split, layout.questions, layout.annotations.__contains__)
@@ -36,7 +36,7 @@ def corpus_split(corpus: Corpus, split: str | None) -> tuple[str, pa.Table]:
     """The name and rows of the original split to score."""
     split = _choose_split(
         split,
-        corpus.configs[ORIGINAL]["splits"],
+        corpus.splits(),
         lambda name: not corpus.table(ORIGINAL, name, ["answer"])["answer"].null_count,
     )
     return split, corpus.table(ORIGINAL, split)
@@ -47,11 +47,6 @@ def require_answers(split: str, rows: pa.Table) -> None:
         raise KddaugError(
             f"The {split} split has no answers, so it cannot be scored here; choose another with --split."
         )
-
-
-def score_rows(answers: list[str], split: str, rows: pa.Table, official: bool) -> dict[str, Any]:
-    scores = accuracy_by_type(answers, rows["human_answers"].to_pylist(), rows["answer_type"].to_pylist(), official)
-    return {**scores, "split": split, "rows": len(rows)}
 
 
 def _choose_split(given: str | None, splits: Collection[str], has_answers: Callable[[str], bool]) -> str:

@@ -4,15 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.manifest import augmented_configs
 from kddaug_hf.corpus.schema import ORIGINAL
-from kddaug_hf.corpus.store import Corpus, augmented_configs
+from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.storage import load_model, require_model_folder, save_model
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TrainSettings
 from kddaug_hf.training.defaults import finetune_phase, first_phase
-from kddaug_hf.training.phases import train_on_augmented, train_on_original, training_record
+from kddaug_hf.training.phases import train_on_augmented, train_on_original
+from kddaug_hf.training.record import training_record
 from kddaug_hf.training.vocabularies import new_model
 
 
@@ -21,14 +23,15 @@ def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]
 
     A run that was interrupted continues from its checkpoint. Returns the rows and seconds of each phase.
     """
-    settings, source, out = TrainSettings(**options), Corpus(corpus), Path(out)
-    schedule = _schedule(source, settings)
+    settings, out = TrainSettings(**options), Path(out)
     with processes().main_process_first():
         require_model_folder(out)
-        data, features = TrainingSet(source), FeatureStore(source)
+        source = Corpus(corpus, settings.join)
+        data = TrainingSet(source)
+        schedule, features = _schedule(data, settings), FeatureStore(source)
         rows = data.rows_with_nouns if settings.model == "css" and not settings.init else data.rows
 
-    phases = []
+    phases, objective = [], None if settings.init else settings.model
     if settings.init:
         model = load_model(settings.init, features.size)
     elif schedule == "joint":
@@ -48,26 +51,27 @@ def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]
         phases.append(summary)
 
     if processes().is_main_process:
-        used = [ORIGINAL, *filter(None, [settings.augmented])]
-        save_model(model, out, training_record(source, settings.model, settings, phases, used) | {"schedule": schedule})
+        record = training_record(model, source, features, objective, settings, phases, settings.augmented)
+        save_model(model, out, record)
     processes().wait_for_everyone()
     return {"model": str(out), "phases": phases}
 
 
-def _schedule(corpus: Corpus, settings: TrainSettings) -> str | None:
+def _schedule(data: TrainingSet, settings: TrainSettings) -> str | None:
     """How the augmented rows are used, once it is sure that they can be."""
     if not settings.augmented:
         if settings.init or settings.schedule:
             raise KddaugError("--init and --schedule say how to train on augmented rows; name those with --augmented.")
         return None
+    corpus = data.corpus
     known = augmented_configs(corpus.manifest)
     if settings.augmented not in known:
         cure = f"it has {', '.join(known)}" if known else "`kddaug augment` makes one"
-        raise KddaugError(f"{corpus.folder} has no augmented config `{settings.augmented}`; {cure}.")
+        raise KddaugError(f"{corpus.name} has no augmented config `{settings.augmented}`; {cure}.")
     record = corpus.configs[settings.augmented]
-    if record["made_from"] != corpus.digest():
+    if record["made_from"] != data.identity:
         raise KddaugError(
-            f"`{settings.augmented}` was made from other training rows than {corpus.folder} has now, "
+            f"`{settings.augmented}` was made from other training rows than {corpus.name} has now, "
             "which may include today's test rows; run `kddaug augment` again."
         )
     schedule = settings.schedule or record["schedule"]

@@ -33,6 +33,9 @@ class FeatureStore:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_values": None}  # A worker process maps the file itself.
 
+    def __contains__(self, image: str) -> bool:
+        return image in self._position
+
     def positions(self, image_ids: Sequence[str]) -> np.ndarray:
         """What `gather` takes for these images."""
         if missing := [image for image in image_ids if image not in self._position]:
@@ -55,7 +58,7 @@ class FeatureStore:
 def _unpack(corpus: Corpus, path: Path, size: int) -> None:
     """Write every region end to end, then the one region of zeros that padding points to."""
     for outdated in path.parent.glob("*.f16"):
-        if outdated != path:
+        if outdated != path and path.is_relative_to(corpus.folder):  # Versions on the Hub share a work folder.
             outdated.unlink(missing_ok=True)
     with atomic_file(path) as temporary, temporary.open("wb") as file:
         for batch in bar("Unpacking features", corpus.batches("features", columns=["values"], rows=256)):

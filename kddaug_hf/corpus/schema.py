@@ -1,13 +1,11 @@
 """The columns of each config."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pyarrow as pa
 from datasets import Features, Image, List, Value
 
-FORMAT_VERSION = 1
-MANIFEST = "kddaug.json"
 ORIGINAL = "original"
 MAX_LABELS = 10
 
@@ -51,12 +49,21 @@ PER_IMAGE = {
     ),
     "features": Features({"image_id": _TEXT, "values": List(Value("float16")), "shape": List(Value("int32"))}),
 }
+SOURCE_CONFIGS = frozenset({ORIGINAL, *PER_IMAGE})
+CONVERSATIONS = Features(
+    {
+        "image_id": _TEXT,
+        "images": List(Image()),
+        "messages": List({"role": _TEXT, "content": List({"type": _TEXT, "text": _TEXT})}),
+    }
+)
 # Names that an augmented config cannot take.
-RESERVED = frozenset({ORIGINAL, *PER_IMAGE, "scenes", "grid", "embeddings", "teacher", "default", "all"})
+RESERVED = frozenset({*SOURCE_CONFIGS, "scenes", "grid", "embeddings", "teacher", "default", "all"})
 
 
-def schema_of(config: str) -> pa.Schema:
-    return PER_IMAGE[config].arrow_schema if config in PER_IMAGE else ROW_SCHEMA
+def schema_of(config: str, record: Collection[str] = ()) -> pa.Schema:
+    """A config whose `record` in the manifest says that it is `of` another holds that one's conversations."""
+    return (CONVERSATIONS if "of" in record else PER_IMAGE.get(config, ROWS)).arrow_schema
 
 
 def row_table(columns: Mapping[str, Any] | pa.Table) -> pa.Table:

@@ -1,116 +1,118 @@
 """Reading a corpus."""
 
-import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from datasets import Dataset
 from huggingface_hub import cached_assets_path
 
 from kddaug_hf.atomic import WORK, finish_update
-from kddaug_hf.corpus.schema import FORMAT_VERSION, MANIFEST, ORIGINAL, PER_IMAGE, schema_of
+from kddaug_hf.corpus.manifest import MANIFEST, read_manifest, shard_name
+from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS, schema_of
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
+from kddaug_hf.hub.location import Location, split_pinned
 
 
-def is_corpus(folder: str | Path) -> bool:
-    finish_update(Path(folder))
-    return (Path(folder) / MANIFEST).is_file()
-
-
-def read_record(path: Path) -> dict[str, Any]:
-    """The JSON file that describes a corpus or a model, if this release knows its format."""
-    try:
-        record = json.loads(path.read_text(encoding="utf-8-sig"))
-        version = record["format_version"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise KddaugError(f"{path} is damaged ({first_line(error)}).") from error
-    if version != FORMAT_VERSION:
-        raise KddaugError(
-            f"{path} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade kddaug-hf."
-        )
-    return record
-
-
-def write_record(path: Path, record: dict[str, Any]) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=1, ensure_ascii=False)
-    path.write_text(text + "\n", encoding="utf-8")
-
-
-def shard_name(config: str, split: str, index: int) -> str:
-    return f"{config}/{split}-{index:05d}.parquet"
-
-
-def augmented_configs(manifest: dict[str, Any]) -> list[str]:
-    """The configs that a recipe made, oldest first."""
-    return [name for name, record in manifest["configs"].items() if "recipe" in record]
+def is_corpus(name: str | Path) -> bool:
+    """Whether `name` is a corpus folder, or a version on the Hub."""
+    finish_update(Path(name))
+    return (Path(name) / MANIFEST).is_file() or split_pinned(name) is not None
 
 
 class Corpus:
-    """A folder of parquet configs, described by its manifest."""
+    """Parquet configs and their manifest, in a folder or at `org/name@tag`. Files download when first read.
 
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
-        if not is_corpus(folder):
+    `join` is another corpus of the same source, which supplies the source's configs that this one lacks.
+    """
+
+    def __init__(self, name: str | Path, join: str | Path | None = None) -> None:
+        self.location = Location(name, "dataset", [MANIFEST])
+        self.name, self.folder = str(name), self.location.folder
+        if not (self.folder / MANIFEST).is_file():
             problem = f"has no {MANIFEST}" if self.folder.exists() else "does not exist"
-            raise KddaugError(f"{folder} {problem}, so it is not a corpus; `kddaug import` makes one.")
-        self.manifest = read_record(self.folder / MANIFEST)
-        self.configs: dict[str, dict[str, Any]] = self.manifest["configs"]
+            raise KddaugError(
+                f"{name} {problem}, so it is not a corpus. `kddaug import` makes one; one on the Hub is org/name@tag."
+            )
+        self.manifest = read_manifest(self.folder / MANIFEST)
+        self.configs: dict[str, dict[str, Any]] = dict(self.manifest["configs"])
+        self._locations = dict.fromkeys(self.configs, self.location)
+        if join is not None:
+            own = Corpus(join)
+            for config in own.configs.keys() & SOURCE_CONFIGS - self.configs.keys():
+                self.configs[config], self._locations[config] = own.configs[config], own.location
 
     @cached_property
     def work(self) -> Path:
-        """Where caches and checkpoints go: inside the corpus, unless that is read-only."""
-        if os.access(self.folder, os.W_OK):
+        """Where caches and checkpoints go: inside the corpus, unless that is read-only or on the Hub."""
+        if not self.location.repo and os.access(self.folder, os.W_OK):
             return self.folder / WORK
-        return cached_assets_path("kddaug_hf", "work", digest(self.folder.resolve()))
+        return cached_assets_path("kddaug_hf", "work", digest(self.location.repo or self.folder.resolve()))
+
+    def splits(self, config: str = ORIGINAL) -> dict[str, dict[str, Any]]:
+        """The manifest's entry for each split: its `rows`, number of `files` and `digest`."""
+        if config not in self.configs:
+            cure = ""
+            if config in self.manifest.get("withheld", ()):
+                cure = "; it was shared without, so import your own copy of the source and give that as --join"
+            elif config in SOURCE_CONFIGS:
+                cure = "; import the source with them"
+            raise KddaugError(f"{self.name} has no `{config}` config (it has {', '.join(self.configs)}){cure}.")
+        return self.configs[config]["splits"]
 
     def require(self, config: str, split: str = "train") -> dict[str, Any]:
-        """The manifest's entry for a split: its `rows`, number of `files` and `digest`."""
-        if config not in self.configs:
-            cure = "; import the source with its bottom-up features" if config in ("features", "objects") else ""
-            raise KddaugError(f"{self.folder} has no `{config}` config (it has {', '.join(self.configs)}){cure}.")
-        splits = self.configs[config]["splits"]
+        splits = self.splits(config)
         if split not in splits:
             cure = " To train on another split, put `train` in its files' names." if split == "train" else ""
-            raise KddaugError(f"`{config}` in {self.folder} has no {split} split (it has {', '.join(splits)}).{cure}")
+            raise KddaugError(f"`{config}` in {self.name} has no {split} split (it has {', '.join(splits)}).{cure}")
         return splits[split]
 
     def digest(self, config: str = ORIGINAL, split: str = "train") -> str:
-        return self.require(config, split)["digest"]
+        # It names cache files, so a manifest's own text is never used as it is.
+        stored = str(self.require(config, split)["digest"])
+        return stored if stored.isalnum() else digest(stored)
 
     def files(self, config: str = ORIGINAL, split: str = "train") -> list[Path]:
-        return [self.folder / shard_name(config, split, i) for i in range(self.require(config, split)["files"])]
+        names = [shard_name(config, split, index) for index in range(self.require(config, split)["files"])]
+        return self._locations[config].fetch(names)
 
     def batches(
-        self, config: str = ORIGINAL, split: str = "train", columns: list[str] | None = None, rows: int = 65_536
+        self,
+        config: str = ORIGINAL,
+        split: str = "train",
+        columns: list[str] | None = None,
+        rows: int = 65_536,
+        images: Collection[str] | None = None,
     ) -> Iterator[pa.Table]:
-        """A split, a few `rows` at a time."""
+        """A split, a few `rows` at a time. With `images`, only their rows; other row groups are not read."""
+        wanted = None if images is None else pa.array(images, pa.string())
         for path in self.files(config, split):
             try:
                 with pq.ParquetFile(path) as file:
                     for group in range(file.num_row_groups):
-                        for batch in file.iter_batches(rows, [group], columns):
-                            yield pa.Table.from_batches([batch])
+                        if wanted is None:
+                            yield from (pa.table(batch) for batch in file.iter_batches(rows, [group], columns))
+                        elif pc.any(chosen := pc.is_in(file.read_row_group(group, ["image_id"])[0], wanted)).as_py():
+                            yield file.read_row_group(group, columns).filter(chosen)
             except (OSError, pa.ArrowInvalid) as error:
                 raise KddaugError(f"{path} is missing or damaged ({first_line(error)}).") from error
 
     def table(self, config: str = ORIGINAL, split: str = "train", columns: list[str] | None = None) -> pa.Table:
         """A split, in memory."""
-        schema = schema_of(config)
+        self.require(config, split)
+        schema = schema_of(config, self.configs[config])
         schema = pa.schema([schema.field(name) for name in columns]) if columns else schema
         return pa.concat_tables([schema.empty_table(), *(t.cast(schema) for t in self.batches(config, split, columns))])
 
     def dataset(self, config: str = ORIGINAL, split: str = "train") -> Dataset:
         """A split, in memory, ready for `map`."""
         return Dataset(self.table(config, split), fingerprint=self.digest(config, split))
-
-    def source_configs(self) -> list[str]:
-        return [name for name in self.configs if name == ORIGINAL or name in PER_IMAGE]
 
     def object_names(self) -> list[str]:
         """The lines of the detector's vocabulary."""

@@ -10,11 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kddaug_hf.atomic import require_ours, update_folder
-from kddaug_hf.cards.dataset import write_dataset_card
-from kddaug_hf.corpus.schema import MANIFEST, PER_IMAGE, schema_of
-from kddaug_hf.corpus.store import Corpus, is_corpus, shard_name, write_record
+from kddaug_hf.cards.dataset import dataset_card
+from kddaug_hf.cards.document import CARD
+from kddaug_hf.corpus.manifest import MANIFEST, NAME, record_bytes, shard_name
+from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE, RESERVED, SOURCE_CONFIGS, schema_of
+from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.digests import files_digest
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.progress import log
 
 _FILE_BYTES = 500_000_000
 _GROUP_BYTES = 32_000_000
@@ -23,9 +26,9 @@ _GROUP_BYTES = 32_000_000
 class SplitWriter:
     """Appends rows to one split, in row groups and files of bounded size."""
 
-    def __init__(self, folder: Path, config: str, split: str) -> None:
+    def __init__(self, folder: Path, config: str, split: str, schema: pa.Schema) -> None:
         self._name = lambda index: folder / shard_name(config, split, index)
-        self._config, self._schema = config, schema_of(config)
+        self._config, self._schema = config, schema
         self._file: pq.ParquetWriter | None = None
         self._waiting: list[pa.Table] = []
         self._waiting_bytes = self._file_bytes = self._rows = 0
@@ -76,32 +79,53 @@ class CorpusUpdate:
 
     def replace(self, config: str, **record: Any) -> None:
         """Start `config` anew, with `record` as its description in the manifest."""
-        require_free(self.folder, self.manifest["configs"], config)
+        _require_free(self.folder, self.manifest["configs"], config)
+        self._remove_conversations_of(config)
         self.manifest["configs"].pop(config, None)
         self.manifest["configs"][config] = {"splits": {}, **record}
 
     def remove(self, config: str) -> None:
         if self.manifest["configs"].pop(config, None) is not None:
             (self.stage / config).mkdir()
+            self._remove_conversations_of(config)
+
+    def _remove_conversations_of(self, config: str) -> None:
+        for name, record in list(self.manifest["configs"].items()):
+            if "of" in record and config in (record["of"], "images"):
+                log.warning("Removing `%s`, which was exported from the earlier `%s`; export it again.", name, config)
+                self.remove(name)
 
     def split(self, config: str, split: str = "train") -> SplitWriter:
         if (config, split) not in self._writers:
-            self._writers[config, split] = SplitWriter(self.stage, config, split)
+            schema = schema_of(config, self.manifest["configs"][config])
+            self._writers[config, split] = SplitWriter(self.stage, config, split, schema)
         return self._writers[config, split]
 
     def _finish(self) -> None:
         configs = self.manifest["configs"]
         for (config, split), writer in self._writers.items():
             configs[config]["splits"][split] = writer.close()
-        self.manifest["configs"] = dict(sorted(configs.items(), key=lambda c: ("recipe" in c[1], c[0] in PER_IMAGE)))
-        write_record(self.stage / MANIFEST, self.manifest)
-        write_dataset_card(self.stage / "README.md", self.manifest, previous=self.folder / "README.md")
+        self.manifest["configs"] = dict(
+            sorted(configs.items(), key=lambda c: (c[0] != ORIGINAL, c[0] not in PER_IMAGE))
+        )
+        self.manifest["withheld"] = [name for name in self.manifest.get("withheld", ()) if name not in configs]
+        (self.stage / MANIFEST).write_bytes(record_bytes(self.manifest))
+        (self.stage / CARD).write_text(dataset_card(self.manifest, [self.folder / CARD]), encoding="utf-8")
 
 
-def require_free(folder: Path, configs: dict[str, Any], config: str) -> None:
+def _require_free(folder: Path, configs: dict[str, Any], config: str) -> None:
     """Refuse a config whose folder would replace something that the corpus does not own."""
     if config not in configs and (folder / config).exists():
         raise KddaugError(f"{folder / config} exists and is not a config of this corpus; move it away first.")
+
+
+def require_config_name(corpus: Corpus, name: str, option: str, kind: str) -> None:
+    """Refuse `name` for a new config, unless it is free or names one of the same `kind`: `recipe` or `of`."""
+    if not NAME.fullmatch(name) or name.lower() in RESERVED:
+        raise KddaugError(f"{option} takes letters, digits, _ and -, and none of {', '.join(sorted(RESERVED))}.")
+    if name in corpus.configs and kind not in corpus.configs[name]:
+        raise KddaugError(f"`{name}` is another kind of config in {corpus.name}; choose another {option}.")
+    _require_free(corpus.folder, corpus.configs, name)
 
 
 @contextmanager
@@ -114,18 +138,19 @@ def update_corpus(folder: Path) -> Iterator[CorpusUpdate]:
         update._finish()
 
 
-def copy_corpus(corpus: Corpus, folder: Path) -> Corpus:
-    """A corpus in `folder` that has every config of `corpus`. Its own augmented configs stay as they are."""
+def copy_source(corpus: Corpus, folder: Path) -> Corpus:
+    """Give the corpus in `folder`, new or not, the original rows and the per-image configs of `corpus`."""
     present = Corpus(folder).configs if is_corpus(folder) else {}
-    names = [n for n, c in corpus.configs.items() if present.get(n) != c and not ("recipe" in c and n in present)]
-    if names:
+    changed = [name for name in sorted(SOURCE_CONFIGS) if present.get(name) != corpus.configs.get(name)]
+    if changed:
         with update_corpus(folder) as update:
             update.manifest["source"] = corpus.manifest["source"]
-            for name in PER_IMAGE.keys() - corpus.configs.keys():
-                update.remove(name)
-            for name in names:
+            for name in changed:
+                if name not in corpus.configs:
+                    update.remove(name)
+                    continue
                 update.replace(name, **corpus.configs[name])
                 (update.stage / name).mkdir()
-                for path in (path for split in corpus.configs[name]["splits"] for path in corpus.files(name, split)):
+                for path in (path for split in corpus.splits(name) for path in corpus.files(name, split)):
                     shutil.copyfile(path, update.stage / name / path.name)
     return Corpus(folder)

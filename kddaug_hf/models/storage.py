@@ -8,13 +8,15 @@ import xxhash
 from safetensors import SafetensorError
 from transformers import AutoConfig
 
-from kddaug_hf.atomic import finish_update, require_ours, update_folder
-from kddaug_hf.corpus.store import read_record, write_record
+from kddaug_hf.atomic import require_ours, update_folder
+from kddaug_hf.cards.document import CARD
+from kddaug_hf.cards.model import model_card
+from kddaug_hf.corpus.manifest import read_record, record_bytes
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
+from kddaug_hf.hub.location import Location
+from kddaug_hf.models.files import MODEL_FILES, RECORD
 from kddaug_hf.models.updn import UpDn, UpDnConfig
-
-RECORD = "training.json"
 
 
 def require_model_folder(folder: Path) -> None:
@@ -26,31 +28,40 @@ def save_model(model: UpDn, folder: Path, record: dict[str, Any]) -> None:
     require_model_folder(folder)
     with update_folder(folder) as stage:
         model.save_pretrained(stage)
-        write_record(stage / RECORD, record)
+        (stage / RECORD).write_bytes(record_bytes(record))
+        (stage / CARD).write_text(model_card(record, [folder / CARD]), encoding="utf-8")
 
 
-def model_record(folder: str | Path) -> dict[str, Any]:
-    """How the model was trained; empty if that is not known."""
-    finish_update(Path(folder))
-    return read_record(Path(folder) / RECORD) if (Path(folder) / RECORD).is_file() else {}
+class StoredModel:
+    """A model in a folder or at `org/name@tag`. `record` says how it was trained, and is empty if that is unknown."""
 
+    def __init__(self, name: str | Path) -> None:
+        self.name, self.location = name, Location(name, "model", MODEL_FILES)
+        path = self.location.folder / RECORD
+        self.record = read_record(path) if path.is_file() else {}
 
-def load_model(folder: str | Path, feature_size: int) -> UpDn:
-    """The model in `folder`, which must take regions of `feature_size` values."""
-    model_record(folder)
-    if not (Path(folder) / "config.json").is_file():
-        raise KddaugError(f"{folder} is not a model folder: it has no config.json. `kddaug train` makes one.")
-    try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        if not isinstance(config, UpDnConfig):
-            raise KddaugError(f"{folder} holds a `{config.model_type}` model; only UpDn models can be used.")
-        if config.feature_size != feature_size:
+    def load(self, feature_size: int) -> UpDn:
+        """The model, which must take regions of `feature_size` values."""
+        name, folder = self.name, self.location.folder
+        if not (folder / "config.json").is_file():
             raise KddaugError(
-                f"{folder} was trained on regions of {config.feature_size} values; this corpus has {feature_size}."
+                f"{name} is not a model folder. `kddaug train` makes one; one on the Hub is org/name@tag."
             )
-        return UpDn.from_pretrained(folder, config=config, use_safetensors=True, dtype=torch.float32)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise KddaugError(f"The model in {folder} cannot be loaded ({first_line(error)}).") from error
+        try:
+            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            if not isinstance(config, UpDnConfig):
+                raise KddaugError(f"{name} holds a `{config.model_type}` model; only UpDn models can be used.")
+            if config.feature_size != feature_size:
+                raise KddaugError(
+                    f"{name} was trained on regions of {config.feature_size} values; this corpus has {feature_size}."
+                )
+            return UpDn.from_pretrained(folder, config=config, use_safetensors=True, dtype=torch.float32)
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            raise KddaugError(f"The model in {name} cannot be loaded ({first_line(error)}).") from error
+
+
+def load_model(name: str | Path, feature_size: int) -> UpDn:
+    return StoredModel(name).load(feature_size)
 
 
 def model_digest(model: UpDn) -> str:

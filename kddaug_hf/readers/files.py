@@ -44,6 +44,18 @@ def json_records(path: Path, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
         raise KddaugError(f"{path} has no records: expected a list of them, bare or under `{key}`.")
 
 
+def json_header(path: Path, key: str) -> dict[str, str]:
+    """The plain values that come before the list under `key`, by dotted name."""
+    header = {}
+    with open_source(path, "rt") as file:
+        for name, event, value in ijson.parse(_utf8(file)):
+            if event == "start_array" and name in ("", key):
+                break
+            if event in ("string", "number"):
+                header[name] = str(value)
+    return header
+
+
 def text_field(place: str, record: dict[str, Any], name: str) -> str:
     """A field that must be there, as text."""
     value = record.get(name)

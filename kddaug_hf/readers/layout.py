@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kddaug_hf.corpus.schema import MANIFEST
+from kddaug_hf.corpus.manifest import MANIFEST
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.settings import ImportSettings

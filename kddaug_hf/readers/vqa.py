@@ -96,5 +96,5 @@ def _annotation(place: str, record: dict[str, Any]) -> dict[str, Any]:
         "answer_type": kind if kind in ANSWER_TYPES else answer_type(best),
         "answer": best,
         "human_answers": answers or [best],
-        "method": "human",
+        "method": str(record.get("method") or "human"),  # Our own exports say when a model answered.
     }

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.accuracy import answer_accuracy, percent
+from kddaug_hf.accuracy import accuracies, percent
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.transforms import Detections, Label, Rules
@@ -37,13 +37,9 @@ def audit(
         with_columns(tested, labels=initial, scores=[[1.0] * len(answers) for answers in initial])
     )
 
-    def accuracies(answers: list[str]) -> np.ndarray:
-        return np.array(
-            [answer_accuracy(*row) for row in zip(answers, tested["human_answers"].to_pylist(), strict=True)]
-        )
-
-    ours, priors = accuracies(labelled["answer"].to_pylist()), accuracies(Prior(rest).guess(tested["question_type"]))
-    by_rule = accuracies([answers[0] if answers else "" for answers in initial])
+    ours = accuracies(labelled["answer"].to_pylist(), tested)
+    priors = accuracies(Prior(rest).guess(tested["question_type"]), tested)
+    by_rule = accuracies([answers[0] if answers else "" for answers in initial], tested)
     has_rule, method_of = np.array([bool(answers) for answers in initial], bool), np.array(methods)
 
     def summary(chosen: np.ndarray) -> dict[str, Any]:

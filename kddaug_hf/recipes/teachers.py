@@ -1,6 +1,6 @@
 """The teachers of a run: those that were named, or a pair trained here."""
 
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -9,27 +9,28 @@ import pyarrow.compute as pc
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.digests import digest, lowest_share
 from kddaug_hf.hardware import processes
-from kddaug_hf.models.storage import load_model, model_digest, model_record, require_model_folder, save_model
-from kddaug_hf.models.updn import UpDn
+from kddaug_hf.models.storage import StoredModel, model_digest, require_model_folder, save_model
 from kddaug_hf.progress import log
 from kddaug_hf.recipes.training_set import TrainingSet
-from kddaug_hf.settings import AugmentSettings, FitSettings, public_name
-from kddaug_hf.training.phases import train_on_original, training_record
+from kddaug_hf.settings import AugmentSettings, FitSettings
+from kddaug_hf.training.phases import train_on_original
+from kddaug_hf.training.record import training_record
 
 AUDIT_SHARE = 0.05
 FOLDER = "teacher"
 
 
-@dataclass
 class Teacher:
-    name: str
-    model: UpDn
-    in_domain: bool
-    may_have_seen_audit: bool
+    def __init__(self, name: str | Path, data: TrainingSet, features: FeatureStore, in_domain: bool = False) -> None:
+        stored = StoredModel(name)
+        self.model, self.in_domain, self._location = stored.load(features.size), in_domain, stored.location
+        self.may_have_seen_audit = stored.record.get("unseen") != digest(audit_images(data))
 
     def record(self) -> dict[str, Any]:
-        role = "pair" if self.model.bias_branch else "in-domain" if self.in_domain else "single"
-        return {"role": f"teacher ({role})", "name": self.name, "revision": model_digest(self.model)}
+        """The teacher's entry in the manifest. Its revision is a Hub commit, or else the digest of its weights."""
+        role = "teacher pair" if self.model.bias_branch else "in-domain teacher" if self.in_domain else "teacher"
+        place = self._location.record()
+        return {"role": role, "revision": place.pop("commit", None) or model_digest(self.model), **place}
 
 
 def audit_images(data: TrainingSet) -> list[str]:
@@ -42,12 +43,8 @@ def in_audit(data: TrainingSet) -> pa.ChunkedArray:
 
 
 def named_teachers(data: TrainingSet, features: FeatureStore, settings: AugmentSettings) -> list[Teacher]:
-    unseen = digest(audit_images(data))
-    return [
-        Teacher(public_name(name), load_model(name, features.size), marked, model_record(name).get("unseen") != unseen)
-        for names, marked in ((settings.in_domain_teacher, True), (settings.teacher, False))
-        for name in names
-    ]
+    marked = [Teacher(name, data, features, in_domain=True) for name in settings.in_domain_teacher]
+    return marked + [Teacher(name, data, features) for name in settings.teacher]
 
 
 def trained_teacher(data: TrainingSet, features: FeatureStore, settings: AugmentSettings) -> Teacher:
@@ -58,7 +55,7 @@ def trained_teacher(data: TrainingSet, features: FeatureStore, settings: Augment
     inputs = digest(
         [corpus.digest(config) for config in ("original", "features", "objects")], fit, corpus.object_names()
     )
-    reusable = model_record(folder).get("inputs") == inputs
+    reusable = StoredModel(folder).record.get("inputs") == inputs
     processes().wait_for_everyone()
     if reusable:
         log.info("Reusing the teacher in %s.", folder)
@@ -68,7 +65,7 @@ def trained_teacher(data: TrainingSet, features: FeatureStore, settings: Augment
             corpus, features, data.rows_with_nouns.filter(pc.invert(in_audit(data))), "css", fit
         )
         if processes().is_main_process:
-            record = training_record(corpus, "css", fit, [phase], ["original"])
+            record = training_record(model, corpus, features, "css", fit, [phase])
             save_model(model, folder, record | {"inputs": inputs, "unseen": digest(audit_images(data))})
         processes().wait_for_everyone()
-    return Teacher(FOLDER, load_model(folder, features.size), in_domain=False, may_have_seen_audit=False)
+    return Teacher(folder, data, features)

@@ -22,8 +22,14 @@ class TrainingSet:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, self.rows = corpus, corpus.table()
         if self.rows["answer"].null_count:
-            raise KddaugError(f"The training split of {corpus.folder} has no answers; import it with its annotations.")
+            raise KddaugError(f"The training split of {corpus.name} has no answers; import it with its annotations.")
         self.images: list[str] = self.rows["image_id"].unique().to_pylist()
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for two imports of the same training rows, whatever their order and their files' bytes."""
+        rows = self.rows.select(["question_id", "image_id", "question", "answer"]).sort_by("question_id")
+        return digest(rows.to_pydict())
 
     @cached_property
     def lexicon(self) -> Lexicon:

@@ -14,7 +14,7 @@ from kddaug_hf.hardware import compute_dtype
 from kddaug_hf.models.storage import model_digest
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.progress import log
-from kddaug_hf.settings import FitSettings, public_name
+from kddaug_hf.settings import FitSettings
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.training import objectives
 from kddaug_hf.training.batches import COLUMNS, TrainingRows
@@ -76,11 +76,3 @@ def _run(
         "precision": str(dtype).removeprefix("torch."),
         "labels_without_class": data.labels_without_class,
     }
-
-
-def training_record(
-    corpus: Corpus, kind: str, settings: FitSettings, phases: list[dict[str, Any]], configs: list[str]
-) -> dict[str, Any]:
-    """What a model's folder says of how it was made."""
-    data = {"name": public_name(corpus.folder), "digests": {c: corpus.digest(c) for c in [*configs, "features"]}}
-    return {"objective": kind, "settings": settings.record(), "data": data, "phases": phases}

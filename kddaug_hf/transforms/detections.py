@@ -2,13 +2,16 @@
 
 from collections.abc import Collection
 
-import numpy as np
-
 from kddaug_hf.digests import digest
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.transforms.base import Rows, as_table
 
 COLUMNS = ["image_id", "names", "scores", "attributes", "attribute_scores"]
+
+
+def exceeds(score: float, threshold: float) -> bool:
+    """Scores are stored as float32, in which 0.8 is a little over 0.8."""
+    return score > threshold + 1e-7
 
 
 class Detections:
@@ -27,17 +30,15 @@ class Detections:
     ) -> None:
         self.lexicon = lexicon
         self._found: dict[str, dict[str, list[str | None]]] = {image: {} for image in images}
-        # Scores are stored as float32, in which 0.8 is a little over 0.8.
-        least, least_attribute = float(np.float32(object_threshold)), float(np.float32(attribute_threshold))
         for batch in as_table(objects).select(COLUMNS).to_batches(2048):
             for image, names, *others in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 if image not in self._found:
                     continue
                 scores, attributes, attribute_scores = (values or [None] * len(names) for values in others)
                 boxes = zip(names, scores, attributes, attribute_scores, strict=True)
-                sure = [box for box in boxes if box[0] and box[1] > least]
+                sure = [box for box in boxes if box[0] and exceeds(box[1], object_threshold)]
                 for name, _, attribute, score in sorted(sure, key=lambda box: -box[1]):
-                    certain = attribute if score is None or score > least_attribute else None
+                    certain = attribute if score is None or exceeds(score, attribute_threshold) else None
                     self._found[image].setdefault(lexicon.noun(name), []).append(certain)
         self.identity = digest(self._found, lexicon.nouns)
 

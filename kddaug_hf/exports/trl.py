@@ -1,0 +1,40 @@
+"""TRL's vision conversations: one row for each picture, with all of its questions as turns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kddaug_hf.arrays import factorize, offsets
+from kddaug_hf.corpus.schema import CONVERSATIONS
+from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.progress import bar
+
+
+def conversations(corpus: Corpus, config: str, split: str) -> Iterator[pa.Table]:
+    rows = corpus.table(config, split, ["image_id", "question", "answer"])
+    codes, images = factorize(rows["image_id"])
+    if missing := sorted(set(images) - set(corpus.table("images", columns=["image_id"])[0].to_pylist())):
+        raise KddaugError(f"Conversations need their pictures, and {corpus.name} has none for image {some(missing)}.")
+    rows, starts = rows.take(np.argsort(codes, kind="stable")), offsets(np.bincount(codes))
+    turns = {
+        image: rows.slice(start, end - start) for image, start, end in zip(images, starts, starts[1:], strict=False)
+    }
+    for pictures in bar("Exporting", corpus.batches("images", images=images)):
+        records = [
+            {"image_id": row["image_id"], "images": [row["image"]], "messages": _messages(turns[row["image_id"]])}
+            for row in pictures.to_pylist()
+        ]
+        yield pa.Table.from_pylist(records, CONVERSATIONS.arrow_schema)
+
+
+def _messages(rows: pa.Table) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = [
+        {"role": role, "content": [{"type": "text", "text": text}]}
+        for turn in zip(rows["question"].to_pylist(), rows["answer"].to_pylist(), strict=True)
+        for role, text in zip(("user", "assistant"), turn, strict=True)
+    ]
+    messages[0]["content"].insert(0, {"type": "image"})
+    return messages

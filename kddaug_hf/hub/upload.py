@@ -1,0 +1,81 @@
+"""Publishing one version: one commit, then a tag."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub.errors import RepositoryNotFoundError
+
+from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.hub.errors import hub_errors
+from kddaug_hf.hub.location import REPO, VERSION
+from kddaug_hf.progress import log
+
+
+class NewVersion:
+    """A version that `repo` does not have yet. Making one only reads; nothing is sent before `publish`."""
+
+    def __init__(self, repo: str, repo_type: str, version: str, public: bool) -> None:
+        if not re.fullmatch(REPO, repo, re.ASCII):
+            raise KddaugError(f"{repo!r} is not a repo id; give `org/name`, and the tag with --version.")
+        if not re.fullmatch(VERSION, version, re.ASCII) or re.search(r"\.\.|\.(lock)?$|^[0-9a-f]{40}$|^main$", version):
+            raise KddaugError(f"--version {version!r} cannot be a tag; use a name such as v1.0.")
+        self.repo, self.version, self._type, self._api = repo, version, repo_type, HfApi()
+        self._doing = f"Pushing {repo}@{version}"
+        self.private, self._exists = not public, True
+        self._head: str | None = None
+        self.files: set[str] = set()
+        with hub_errors(self._doing):
+            try:
+                self._inspect(public)
+            except RepositoryNotFoundError:
+                self._exists = False
+
+    def _inspect(self, public: bool) -> None:
+        refs = self._api.list_repo_refs(self.repo, repo_type=self._type)
+        if self.version in (ref.name for ref in (*refs.tags, *refs.branches)):
+            raise KddaugError(
+                f"{self.repo}@{self.version} already exists, and a version is never changed; choose another --version."
+            )
+        info = self._api.repo_info(self.repo, repo_type=self._type)
+        if info.private is False and not public:
+            raise KddaugError(f"{self.repo} is a public repo; give --public to publish there.")
+        if info.private and public:
+            log.warning("%s stays private, since opening it would show its earlier versions too.", self.repo)
+        self.private, self._head = info.private is not False, info.sha
+        self.files = {file.rfilename for file in getattr(info, "siblings", None) or ()}
+
+    def current(self, name: str) -> Path | None:
+        """The file as the repo has it now."""
+        if name not in self.files:
+            return None
+        with hub_errors(self._doing):
+            return Path(self._api.hf_hub_download(self.repo, name, repo_type=self._type, revision=self._head))
+
+    def publish(self, files: dict[str, Path | bytes], owned: Collection[str]) -> str:
+        """Commit `files`, delete the `owned` ones that they no longer include, and tag. Returns the commit.
+
+        The client skips files that the Hub has, and a commit that changes nothing returns the head, so an
+        interrupted push can simply be repeated.
+        """
+        if foreign := sorted(self.files & files.keys() - {*owned, "README.md"}):
+            raise KddaugError(
+                f"{self.repo} has files that were not pushed by kddaug ({some(foreign)}); use another repo."
+            )
+        with hub_errors(self._doing):
+            operations: list[CommitOperationAdd | CommitOperationDelete] = [
+                *(CommitOperationAdd(name, content) for name, content in files.items()),
+                *(CommitOperationDelete(name) for name in sorted(self.files & set(owned) - files.keys())),
+            ]
+            if not self._exists:
+                self._api.create_repo(self.repo, repo_type=self._type, private=self.private)
+            commit = self._api.create_commit(
+                self.repo,
+                operations,
+                commit_message=f"Version {self.version}",
+                repo_type=self._type,
+                parent_commit=self._head,
+            )
+            self._api.create_tag(self.repo, tag=self.version, revision=commit.oid, repo_type=self._type)
+        return commit.oid

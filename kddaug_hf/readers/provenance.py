@@ -1,0 +1,26 @@
+"""What a source says of its own licence and authors."""
+
+import re
+from typing import Any
+
+from kddaug_hf.readers.files import json_header
+from kddaug_hf.readers.layout import Layout
+from kddaug_hf.settings import ImportSettings
+
+
+def describe_source(layout: Layout, settings: ImportSettings) -> dict[str, Any]:
+    """The manifest's `source`. It holds only what the user or the files state."""
+    first = next(iter(layout.questions.values()))
+    header = json_header(first, "questions")
+    stated = ", ".join(filter(None, (header.get("license.name"), header.get("license.url"))))
+    credit = ", ".join(filter(None, (header.get(f"info.{name}") for name in ("contributor", "year", "url"))))
+    # The questions' licence does not cover pictures, so it is the corpus's only if there are none.
+    commons = None if layout.pictures else re.search(r"creativecommons\.org/licenses/([a-z-]+)/(4\.0)", stated)
+    return {
+        "files": [path.name for path in layout.questions.values()],
+        "license": settings.license.strip().lower()
+        if settings.license
+        else commons and f"cc-{commons[1]}-{commons[2]}",
+        "stated_license": stated or None,
+        "credit": settings.credit or credit or None,
+    }

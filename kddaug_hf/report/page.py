@@ -1,0 +1,55 @@
+"""The report: one HTML page that needs no other file and no network."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kddaug_hf.corpus.manifest import audit_rows, augmented_configs
+from kddaug_hf.corpus.schema import ORIGINAL
+from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.report.gallery import gallery
+from kddaug_hf.report.summaries import answer_counts, distributions
+
+REPORT = "report.html"
+SIGNATURE = '<meta name="generator" content="kddaug-hf">'
+
+
+def _number(value: object) -> object:
+    return (
+        "-"
+        if value is None
+        else f"{value:,}"
+        if isinstance(value, int)
+        else f"{value:.1f}"
+        if isinstance(value, float)
+        else value
+    )
+
+
+def render_report(corpus: Corpus) -> str:
+    """The page for every augmented config of `corpus`, newest first."""
+    before = answer_counts(corpus, ORIGINAL) if ORIGINAL in corpus.configs else {}
+    sections = [
+        {
+            **corpus.configs[name],
+            "name": name,
+            "audit_rows": audit_rows(corpus.configs[name]["audit"]),
+            "distributions": distributions(before, answer_counts(corpus, name)),
+            "gallery": gallery(corpus, name),
+        }
+        for name in reversed(augmented_configs({"configs": corpus.configs}))
+    ]
+    templates = Environment(
+        loader=PackageLoader("kddaug_hf.report", "assets"), autoescape=True, undefined=StrictUndefined
+    )
+    templates.filters["number"] = _number
+    script = files("kddaug_hf.report").joinpath("assets/filter.js").read_text(encoding="utf-8")
+    return templates.get_template("page.html.jinja").render(
+        sections=sections,
+        original_rows=sum(counts.total() for counts in before.values()),
+        signature=SIGNATURE,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

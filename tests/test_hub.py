@@ -1,0 +1,259 @@
+import json
+import shlex
+import shutil
+import uuid
+
+import pytest
+import torch
+import yaml
+from datasets import load_dataset
+from huggingface_hub import HfApi, ModelCard
+from transformers import AutoModel
+
+import kddaug_hf
+from kddaug_hf import Corpus, KddaugError, evaluate, push, train
+from kddaug_hf.cli.main import main
+from sources import SCENES, SPLITS, TINY, flags, relabel, run_python, run_snippet, snippets, write_source
+
+
+@pytest.fixture
+def repo():
+    return f"lab/r{uuid.uuid4().hex[:8]}"
+
+
+def files_of(hub, repo, version="main", kind="dataset"):
+    return hub.repos[kind, repo].files(version)
+
+
+def test_each_version_loads_by_its_tag_streamed_or_not(hub, corpus, repo):
+    expected = {}
+    for version, rows in (("v1.0", 20), ("v2.0", 30)):
+        relabel(corpus, max_rows=rows)
+        expected[version] = Corpus(corpus).table("basic").to_pylist()
+        assert push(corpus, repo, version)["commit"] == hub.repos["dataset", repo].tags[version]
+    assert len(hub.repos["dataset", repo].commits) == 3  # The repo's first, then one for each version.
+    assert hub.repos["dataset", repo].private
+    for version, rows in expected.items():
+        for streaming in (False, True):
+            assert list(load_dataset(repo, "basic", revision=version, split="train", streaming=streaming)) == rows
+        variables = run_snippet(files_of(hub, repo, version)["README.md"].decode())
+        assert (len(variables["rows"]), variables["picture"].size) == (len(rows), (192, 192))
+    assert len(load_dataset(repo, split="train")) == 30
+
+
+def test_an_existing_version_is_refused_before_anything_is_sent(hub, corpus, repo):
+    push(corpus, repo, "v1")
+    relabel(corpus, max_rows=5)
+    hub.requests.clear()
+    with pytest.raises(KddaugError, match="already exists, and a version is never changed"):
+        push(corpus, repo, "v1")
+    assert {method for method, _ in hub.requests} == {"GET"}
+
+
+def test_only_the_corpus_goes_up_and_only_what_changed(hub, corpus, repo, tmp_path):
+    for stray in ("token.txt", ".env", "basic/notes.parquet"):
+        (corpus / stray).write_text("secret")
+    hub.blobs.clear()
+    push(corpus, repo, "v1")
+    data = [f"{name}/train-00000.parquet" for name in ("original", "images", "objects", "features", "basic")]
+    data += [f"original/{split}-00000.parquet" for split in ("validation", "test")]
+    assert set(files_of(hub, repo)) == {".gitattributes", "README.md", "kddaug.json", "report.html", *data}
+    assert len(hub.paths("PUT")) == len(data)
+
+    hub.requests.clear()
+    relabel(corpus, max_rows=11)
+    push(corpus, repo, "v2")
+    push(corpus / "teacher", repo, "v1")
+    assert len(hub.paths("PUT")) == 2
+    for content in (*files_of(hub, repo).values(), *files_of(hub, repo, kind="model").values()):
+        assert str(tmp_path.parent).encode() not in content
+        assert hub.token.encode() not in content
+
+
+@pytest.mark.parametrize("stage", ["/blobs/", "/commit/", "/tag/"])
+def test_a_push_that_is_cut_short_can_be_repeated(hub, corpus, repo, stage):
+    hub.blobs.clear()
+    hub.refuse = lambda method, path: 400 if stage in path and len(hub.blobs) >= 2 else None
+    with pytest.raises(KddaugError, match=f"Pushing {repo}@v1 failed"):
+        push(corpus, repo, "v1")
+    assert not hub.repos["dataset", repo].tags
+    assert ("kddaug.json" in files_of(hub, repo)) == (stage == "/tag/")
+
+    hub.refuse, sent = None, len(hub.blobs)
+    hub.requests.clear()
+    push(corpus, repo, "v1")
+    assert (len(hub.paths("PUT")), len(hub.repos["dataset", repo].commits)) == (7 - sent, 2)
+    assert Corpus(f"{repo}@v1").table("basic") == Corpus(corpus).table("basic")
+
+
+def test_nothing_becomes_public_without_the_option(hub, corpus, repo):
+    assert not push(corpus, repo, "v1", public=True)["private"]
+    assert not hub.repos["dataset", repo].private
+    with pytest.raises(KddaugError, match="is a public repo"):
+        push(corpus, repo, "v2")
+
+
+def test_what_people_add_to_a_card_survives(hub, corpus, repo):
+    card = corpus / "README.md"
+    card.write_text(card.read_text() + "\nA local note.\n")
+    push(corpus, repo, "v1")
+    edited = files_of(hub, repo)["README.md"].decode().replace("\n## Columns", "\nIn the middle.\n\n## Columns")
+    edited = edited.replace("tags:\n", "pretty_name: Ours\ntags:\n- mine\n") + "\n## Contact\n\nAsk us.\n"
+    for name, content in (("README.md", edited), ("LICENSE", "terms")):
+        HfApi().upload_file(path_or_fileobj=content.encode(), path_in_repo=name, repo_id=repo, repo_type="dataset")
+
+    relabel(corpus, max_rows=9)
+    for version in ("v2", "v3"):
+        push(corpus, repo, version)
+    text = files_of(hub, repo)["README.md"].decode()
+    assert [text.count(note) for note in ("A local note.", "In the middle.", "Ask us.", "## Columns", '"v1"')] == [
+        1,
+        1,
+        1,
+        1,
+        0,
+    ]
+    metadata = yaml.safe_load(text.split("---\n")[1])
+    assert (metadata["pretty_name"], "mine" in metadata["tags"], files_of(hub, repo)["LICENSE"]) == (
+        "Ours",
+        True,
+        b"terms",
+    )
+
+
+def test_rows_shared_without_pixels_train_on_ones_own_copy(hub, corpus, world, repo, tmp_path, monkeypatch):
+    kddaug_hf.export(corpus, "basic", as_config="chat")
+    push(corpus, repo, "v1")
+    push(corpus, repo, "v2", without="images,features")
+    files = files_of(hub, repo, "v2")
+    assert {path.split("/")[0] for path in files if "/" in path} == {"original", "objects", "basic"}
+    assert b"base64" not in files["report.html"]
+    assert b"base64" in files_of(hub, repo, "v1")["report.html"]
+    assert run_snippet(files["README.md"].decode())["row"]["method"] != "human"
+    with pytest.raises(KddaugError, match="--join"):
+        train(f"{repo}@v2", tmp_path / "student")
+
+    monkeypatch.chdir(tmp_path)
+    first, second = snippets(files["README.md"].decode(), "bash")[0].replace("YOUR_SOURCE", str(world)).splitlines()
+    assert main(shlex.split(first)[1:]) == main([*shlex.split(second)[1:], *flags(TINY)]) == 0
+    train(corpus, "local", augmented="basic", **TINY)
+    torch.testing.assert_close(*(AutoModel.from_pretrained(name).state_dict() for name in ("student", "local")))
+
+    push(corpus, repo, "v3", without="images,features,objects,original")
+    train(f"{repo}@v3", "student", augmented="basic", join="own", **TINY)
+    kddaug_hf.import_corpus(write_source(tmp_path / "other", SPLITS, SCENES), "wrong")
+    with pytest.raises(KddaugError, match="made from other training rows"):
+        train(f"{repo}@v3", "student", augmented="basic", join="wrong")
+
+
+def test_accelerate_trains_from_a_pinned_version_and_again_offline(hub, corpus, repo, tmp_path):
+    commits = {}
+    for version, rows in (("v1", 20), ("v2", 30)):
+        relabel(corpus, max_rows=rows)
+        commits[version] = push(corpus, repo, version)["commit"]
+    options = flags(TINY | {"out": tmp_path / "model", "augmented": "basic", "finetune_epochs": 1})
+    launch = [
+        "-m",
+        "accelerate.commands.launch",
+        "--num_processes=1",
+        "-m",
+        "kddaug_hf",
+        "train",
+        f"{repo}@v1",
+        "--json",
+    ]
+    hub.requests.clear()
+    assert json.loads(run_python(*launch, *options, cwd=tmp_path))["phases"][1]["rows"] == 20
+    assert not hub.paths("GET", "images/|objects/|report")
+    card = ModelCard.load(tmp_path / "model/README.md")
+    assert (card.data.datasets, {result.dataset_revision for result in card.data.eval_results}) == (
+        [repo],
+        {commits["v1"]},
+    )
+
+    assert len(Corpus(f"{repo}@v2").table("basic")) == 30  # The version cached last.
+    hub.requests.clear()
+    offline = run_python("-m", "kddaug_hf", "train", f"{repo}@v1", "--json", *options, HF_HUB_OFFLINE="1")
+    assert (json.loads(offline)["phases"][1]["rows"], hub.requests) == (20, [])
+
+    hub.refuse = lambda method, path: 503
+    assert len(Corpus(f"{repo}@v1").table("basic")) == 20
+    with pytest.raises(KddaugError, match="cannot be reached"):
+        Corpus(f"{repo}@v1").table("images")
+
+
+def test_a_pushed_teacher_loads_through_auto_model_and_teaches(hub, corpus, repo, tmp_path):
+    commit = push(corpus / "teacher", repo, "v1")["commit"]
+    card = files_of(hub, repo, kind="model")["README.md"].decode()
+    local = AutoModel.from_pretrained(corpus / "teacher")
+    torch.testing.assert_close(run_snippet(card)["model"].state_dict(), local.state_dict())
+    results = {(r.dataset_split, r.metric_name): r.metric_value for r in ModelCard(card).data.eval_results}
+    assert results["test", "VQA accuracy (overall)"] == evaluate(f"{repo}@v1", corpus, precision="fp32")["overall"]
+
+    push(corpus, repo, "v1")
+    kddaug_hf.augment(f"{repo}@v1", tmp_path / "new", teacher=f"{repo}@v1", paraphrases=0, precision="fp32")
+    assert Corpus(tmp_path / "new").table("basic") == Corpus(corpus).table("basic")
+    assert f"| {repo}\\@v1 | teacher pair | {commit} |" in (tmp_path / "new/README.md").read_text()
+    assert train(corpus, tmp_path / "student", init=f"{repo}@v1", augmented="basic", **TINY)["phases"][0]["rows"]
+
+
+def test_the_other_commands_take_a_pinned_corpus(hub, augmented, repo, tmp_path, monkeypatch):
+    push(augmented, repo, "v1")
+    monkeypatch.chdir(tmp_path)
+    scores = evaluate(augmented / "teacher", augmented, predictions="answers.json")
+    hub.requests.clear()
+    assert kddaug_hf.score("answers.json", f"{repo}@v1")["overall"] == scores["overall"]
+    assert [path.rpartition("/")[2] for path in hub.paths("GET", "parquet")] == ["test-00000.parquet"]
+    kddaug_hf.write_report(f"{repo}@v1")
+    assert (tmp_path / "report.html").read_text() == (augmented / "report.html").read_text()
+    assert len(kddaug_hf.export(f"{repo}@v1", "basic", "vqa", format="vqa")["written"]) == 2
+    with pytest.raises(KddaugError, match="give --out"):
+        kddaug_hf.augment(f"{repo}@v1")
+    with pytest.raises(KddaugError, match="no such version"):
+        Corpus(f"{repo}@v9")
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "options", "message"),
+    [
+        ("solo", "v1", {}, "not a repo id"),
+        ("lab/x", "main", {}, "cannot be a tag"),
+        ("lab/x", "v 1", {}, "cannot be a tag"),
+        ("lab/x", "v1", {"without": "image"}, "no config image"),
+        ("lab/x", "v1", {"without": "original,basic"}, "no questions"),
+    ],
+)
+def test_mistakes_are_refused_without_a_request(hub, augmented, name, version, options, message):
+    with pytest.raises(KddaugError, match=message):
+        push(augmented, name, version, **options)
+    assert not hub.requests
+
+
+def test_a_rejected_token_and_damaged_files_each_give_one_line(hub, corpus, repo):
+    hub.refuse = lambda method, path: 401
+    with pytest.raises(KddaugError, match=r"^[^\n]*rejected the token[^\n]*$"):
+        push(corpus, repo, "v1")
+    hub.refuse = None
+    shutil.copy(corpus / "original/test-00000.parquet", corpus / "basic/train-00000.parquet")
+    with pytest.raises(KddaugError, match="changed since they were written"):
+        push(corpus, repo, "v1")
+
+
+def test_a_manifest_cannot_point_outside_its_folder(corpus):
+    path = corpus / "kddaug.json"
+    path.write_text(path.read_text().replace('"basic": {', '"../basic": {'))
+    with pytest.raises(KddaugError, match="cannot name a config"):
+        Corpus(corpus)
+
+
+@pytest.mark.parametrize("script", ["vqa_cp", "vqa_v2"])
+def test_dataset_scripts_go_from_a_download_to_a_version(hub, repo, tmp_path, script):
+    source = write_source(tmp_path / "download", SPLITS, SCENES)
+    if script == "vqa_v2":
+        (source / "vqacp_v2_train_questions.json").rename(source / "v2_OpenEnded_mscoco_train2014_questions.json")
+    options = flags(TINY | {"out": tmp_path / "corpus", "repo": repo, "paraphrases": 0})
+    run_python(f"dataset_scripts/{script}.py", source, *options)
+    files = files_of(hub, repo, "v1.0")
+    assert "basic/train-00000.parquet" in files
+    assert "features/train-00000.parquet" not in files
+    assert b"Lin et al." in files["README.md"]

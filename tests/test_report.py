@@ -1,0 +1,130 @@
+"""The report and the cards."""
+
+import html
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from markdown_it import MarkdownIt
+
+import kddaug_hf
+from kddaug_hf import Corpus, KddaugError
+from kddaug_hf.report.gallery import gallery
+from kddaug_hf.report.summaries import answer_counts, distributions
+from sources import SCENES, SPLITS, TINY, relabel, row, run_snippet, write_source
+
+HOSTILE = (
+    'Is the dog <script>alert(1)</script> "><img src=x> {{ 7*7 }} {% raw %} **b** [a](http://x.y) | `c` &amp;\n# h?'
+)
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hostile")
+    splits = {"train": [row(1, HOSTILE, "no", ["dog"], 1), row(2, "Why?", "<b>odd</b>", [], 2)]}
+    source = write_source(folder / "source", splits, SCENES)
+    kddaug_hf.augment(source, folder / "corpus", paraphrases=0, credit=HOSTILE, **TINY)
+    return folder / "corpus"
+
+
+def test_a_question_stays_text_in_the_cards(hostile):
+    for card, times in ((hostile / "README.md", 2), (hostile / "teacher/README.md", 1)):
+        page = MarkdownIt().enable("table").render(card.read_text())
+        assert not re.search(r"<(script|img|a |b>|strong>b|code>c<)", page)
+        assert html.unescape(page).count(" ".join(HOSTILE.split())) == times
+
+
+def test_a_question_stays_text_in_the_report(hostile):
+    page = (hostile / "report.html").read_text()
+    assert (page.count("<script"), page.count("<img"), page.count("<b>")) == (1, 0, 0)
+    assert html.unescape(re.search(r"<article.*?<h4>(.*?)</h4>", page, re.DOTALL)[1]) == HOSTILE
+
+
+def test_the_report_needs_no_other_file(augmented):
+    page = (augmented / "report.html").read_text()
+    assert {address[:5] for address in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:"}
+    assert all(text in page for text in ("already asked of the image", "Audit", "how many", "From image"))
+
+
+def test_the_gallery_shows_the_boxes_of_the_questions_nouns(augmented):
+    corpus = Corpus(augmented)
+    rows, original = gallery(corpus, "basic"), {r["question_id"]: r for r in corpus.table().to_pylist()}
+    assert len({r["question_id"] for r in rows}) == len(rows) >= 100
+    for shown in rows:
+        assert {box["name"] for box in shown["boxes"]} == set(shown["nouns"])
+        assert shown["source"]["question"] == original[shown["source_question_id"]]["question"]
+        assert shown["picture"]
+
+
+def test_distributions_give_each_answers_share(augmented):
+    corpus = Corpus(augmented)
+    found = distributions(answer_counts(corpus, "original"), answer_counts(corpus, "basic"))
+    kind = next(kind for kind in found if kind["type"] == "how many")
+    before, new = (
+        [r["answer"] for r in corpus.table(c).to_pylist() if r["question_type"] == "how many"]
+        for c in ("original", "basic")
+    )
+    for bar, answers in zip(kind["bars"], (before, new, before + new), strict=True):
+        assert bar["shares"] == pytest.approx([100 * answers.count(a) / len(answers) for a in kind["answers"]])
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_gallery_filters_in_a_browser(augmented, tmp_path):
+    page = (augmented / "report.html").read_text().replace("<option>color", "<option selected>color")
+    (tmp_path / "page.html").write_text(page.replace('name="words"', 'name="words" value="CIRCLE what"'))
+    command = "chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking".split()
+    command += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    command += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    dom = subprocess.run(
+        [*command, (tmp_path / "page.html").as_uri()], capture_output=True, text=True, timeout=90
+    ).stdout
+    rows = gallery(Corpus(augmented), "basic")
+    expected = sum(r["method"] == "color" and "circle" in r["question"] for r in rows)
+    assert 0 < expected < len(rows)
+    assert f"{expected} of {len(rows)} shown" in dom
+    assert dom.count('hidden=""') == len(rows) - expected
+
+
+def test_a_report_replaces_only_a_report(augmented, tmp_path):
+    for _ in range(2):
+        kddaug_hf.write_report(augmented, tmp_path / "page.html")
+    (tmp_path / "page.html").write_text("mine")
+    with pytest.raises(KddaugError, match="not written by this command"):
+        kddaug_hf.write_report(augmented, tmp_path / "page.html")
+
+
+def test_a_local_card_has_the_facts_and_its_snippet_runs(corpus, monkeypatch):
+    card, config = (corpus / "README.md").read_text(), Corpus(corpus).configs["basic"]
+    facts = [
+        "license: cc0-1.0",
+        "model-labelled",
+        "@inproceedings",
+        config["models"][0]["revision"],
+        "not stated in the source",
+    ]
+    facts += [f"| {method} | {count:,} |" for method, count in config["counts"].items()]
+    facts.append(f"| all | 16 | {config['audit']['accuracy']} |")
+    assert [fact for fact in facts if fact not in card] == []
+    monkeypatch.chdir(corpus)
+    assert run_snippet(card)["picture"].size == (192, 192)
+
+
+def test_licence_and_credit_are_the_sources_or_not_stated(shared_data, tmp_path):
+    (tmp_path / "v2").mkdir()
+    shutil.copy(shared_data / "vqa2/v2_OpenEnded_mscoco_val2014_questions.json.gz", tmp_path / "v2")
+    for source in (tmp_path / "v2", write_source(tmp_path / "cp", SPLITS, None)):
+        kddaug_hf.import_corpus(source, tmp_path / f"{source.name}-corpus")
+    stated, silent = ((tmp_path / f"{name}-corpus/README.md").read_text() for name in ("v2", "cp"))
+    assert all(text in stated for text in ("license: cc-by-4.0", "VQA Team, 2017", "Creative Commons Attribution 4.0"))
+    assert "license:" not in silent
+    assert "Licence: not stated" in silent
+
+
+@pytest.mark.parametrize("damage", [lambda card: "Just my words.\n", lambda card: card.replace("tags:", "tags: [", 1)])
+def test_a_card_that_a_person_broke_is_kept_as_text(corpus, damage):
+    card = corpus / "README.md"
+    card.write_text(damage(card.read_text()) + "\nKeep this.\n")
+    relabel(corpus, max_rows=3)
+    assert card.read_text().count("Keep this.") == card.read_text().count("## Loading") == 1
