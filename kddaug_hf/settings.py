@@ -122,8 +122,11 @@ class FitSettings(SeedSettings, PrecisionSettings):
     min_answer_count: int | None = option(
         None, "training rows that an answer needs to be a class (default: 9, less for small data)", least=1
     )
-    word_vectors: str = option(
-        "random", "initial word vectors: `random`, a GloVe text file or a Hub model", metavar="SOURCE", path=True
+    word_vectors: str | None = option(
+        None,
+        f"initial word vectors: `random`, a GloVe text file or a model (default: {SENTENCE_MODEL}, if it can be had)",
+        metavar="SOURCE",
+        path=True,
     )
     css_word_share: float = option(0.5, "share of batches in which CSS masks words, not regions", **_SHARE)
 
@@ -140,7 +143,7 @@ class TrainSettings(JoinSettings, FitSettings):
         None, "passes over the augmented rows (default: 5, less for small data)", above=0
     )
     finetune_learning_rate: float | None = option(
-        None, "Adamax's rate on the augmented rows (default: 0.0002, more for small data)", above=0
+        None, "Adamax's rate on the augmented rows (default: 0.0002, more for tiny data)", above=0
     )
 
 

@@ -16,6 +16,7 @@ os.environ |= {"HF_ENDPOINT": HUB.url, "HF_HOME": HOME.name, "HF_TOKEN": HUB.tok
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
 
 import datasets
+from transformers import BertConfig, BertModel, BertTokenizer
 
 import kddaug_hf
 from kddaug_hf.demo.world import write_world
@@ -77,3 +78,13 @@ def augmented(world, tmp_path_factory):
 @pytest.fixture
 def corpus(augmented, tmp_path):
     return shutil.copytree(augmented, tmp_path / "corpus")
+
+
+@pytest.fixture(scope="session")
+def sentence_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("encoder")
+    tokens = "[PAD] [UNK] [CLS] [SEP] [MASK] what color is are the how many dog cat table circle square".split()
+    BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    BertModel(BertConfig(vocab_size=len(tokens), **sizes)).save_pretrained(folder)
+    return folder

@@ -4,7 +4,6 @@ import shutil
 import pyarrow.compute as pc
 import pytest
 from hypothesis import assume, given, settings
-from transformers import BertConfig, BertModel, BertTokenizer
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, augment
@@ -15,16 +14,6 @@ from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.training.vocabularies import question_words
 from sources import SCENES, SPLITS, TINY, flags, relabel, row, run_on_two_processes, write_source
 from strategies import rows_about, scenes_of
-
-
-@pytest.fixture(scope="module")
-def sentence_model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("encoder")
-    tokens = "[PAD] [UNK] [CLS] [SEP] [MASK] what color is are the how many dog cat table circle square".split()
-    BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-    BertModel(BertConfig(vocab_size=len(tokens), **sizes)).save_pretrained(folder)
-    return folder
 
 
 @settings(max_examples=12)

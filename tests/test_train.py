@@ -159,3 +159,12 @@ def test_word_vectors_come_from_a_text_file(tmp_path):
     (tmp_path / "vectors.txt").write_text("3 2\ndog 1 2\n\ncat\t3\t4\r\nbird 5 6\n")
     vectors = word_vectors(["cat", "3", "dog"], str(tmp_path / "vectors.txt"), seed=0)
     assert (vectors.shape, vectors[0].tolist(), vectors[2].tolist()) == ((3, 2), [3, 4], [1, 2])
+
+
+def test_word_vectors_come_from_a_model_and_only_the_default_one_may_be_missing(sentence_model, corpus, tmp_path):
+    dog, again, cat = word_vectors(["dog", "dog", "cat"], str(sentence_model), seed=0)
+    assert dog.tolist() == again.tolist() != cat.tolist()
+    train(corpus, tmp_path / "model", max_steps=1)  # The stand-in for the Hub has no models.
+    assert "= random;" in (tmp_path / "model/README.md").read_text()
+    with pytest.raises(KddaugError, match="--word-vectors random"):
+        train(corpus, tmp_path / "model", word_vectors="lab/absent")

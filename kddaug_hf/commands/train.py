@@ -10,6 +10,7 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.storage import load_model, require_model_folder, save_model
+from kddaug_hf.models.word_vectors import chosen_source
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TrainSettings
 from kddaug_hf.training.defaults import finetune_phase, first_phase
@@ -31,6 +32,8 @@ def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]
         schedule, features = _schedule(data, settings), FeatureStore(source)
         rows = data.rows_with_nouns if settings.model == "css" and not settings.init else data.rows
 
+    if not settings.init:
+        settings.word_vectors = chosen_source(settings.word_vectors)
     phases, objective = [], None if settings.init else settings.model
     if settings.init:
         model = load_model(settings.init, features.size)

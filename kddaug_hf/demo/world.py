@@ -28,6 +28,7 @@ COLORS = {
 }  # fmt: skip
 _COUNTS = (1, 2, 3, 4)
 _CELL, _GRID, _PATCH = 48, 4, 8
+_NOISE = 1.0
 _QUESTIONS_PER_PICTURE, _RARE = 4, 0.06
 _WORDINGS = {
     "color": ("What color is the {one}?", "What color are the {many}?", "What is the color of the {one}?"),
@@ -96,13 +97,14 @@ def _draw(scene: list[Group], rng: random.Random) -> tuple[Image.Image, list[tup
 
 
 def _detect(image: int, picture: Image.Image, boxes: list[tuple[Group, Box]], rng: random.Random) -> str:
-    """A ten-column line from an imitation detector: labels that are sometimes wrong, and features made of pixels."""
+    """A ten-column line from an imitation detector: labels that are sometimes wrong, and noisy features from pixels."""
     features = []
     for _, box in boxes:
         crop = picture.crop(box)
         covered = Image.fromarray((np.asarray(crop).max(2) > 100).astype(np.float32)).reduce(_CELL // _PATCH)
         centre = np.array(crop.getpixel((_CELL // 2,) * 2)) / 255
         features.append(np.concatenate([np.asarray(covered).ravel(), np.tile(centre, 4), np.tile(1 - centre, 4)]))
+    noise = np.random.default_rng(rng.getrandbits(64)).normal(0, _NOISE, np.shape(features))
     colors = [group.color if rng.random() < 0.95 else rng.choice(list(COLORS)) for group, _ in boxes]
     columns: list[tuple[Any, str]] = [
         ([list(SHAPES).index(group.shape) for group, _ in boxes], "<i8"),
@@ -110,7 +112,7 @@ def _detect(image: int, picture: Image.Image, boxes: list[tuple[Group, Box]], rn
         ([list(COLORS).index(color) for color in colors], "<i8"),
         ([rng.uniform(0.5, 1) for _ in boxes], "<f4"),
         ([box for _, box in boxes], "<f4"),
-        (3 * np.array(features), "<f4"),
+        (3 * np.array(features) + noise, "<f4"),
     ]
     packed = [base64.b64encode(np.asarray(values, dtype).tobytes()).decode() for values, dtype in columns]
     return "\t".join([str(image), str(picture.height), str(picture.width), *packed[:4], str(len(boxes)), *packed[4:]])

@@ -5,13 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from kddaug_hf.digests import hashes
+from kddaug_hf.digests import files_digest, hashes
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.models.encoders import load_text_encoder
+from kddaug_hf.models.encoders import load_text_encoder, revision_of
+from kddaug_hf.progress import log
 from kddaug_hf.readers.files import open_source
+from kddaug_hf.settings import SENTENCE_MODEL
 
 SIZE = 300
 _SPREAD = 0.4  # About GloVe's.
+_CURE = "To train without it, give `--word-vectors random`."
 
 
 def random_vectors(words: Sequence[str], seed: int, size: int = SIZE) -> np.ndarray:
@@ -20,8 +23,31 @@ def random_vectors(words: Sequence[str], seed: int, size: int = SIZE) -> np.ndar
     return _SPREAD * np.array(rows, np.float32).reshape(-1, size)
 
 
-def word_vectors(words: Sequence[str], source: str, seed: int) -> np.ndarray:
+def chosen_source(given: str | None) -> str:
+    """The source that was `given`, or the default model. That gains little, so no run fails for want of it."""
+    if given is not None:
+        return given
+    try:
+        load_text_encoder(SENTENCE_MODEL, _CURE)
+    except KddaugError:
+        log.warning("%s cannot be downloaded, so word vectors start at random.", SENTENCE_MODEL)
+        return "random"
+    return SENTENCE_MODEL
+
+
+def source_revision(source: str) -> str:
+    """Changes when the vectors in `source` do."""
+    if source == "random":
+        return source
+    if Path(source).is_file():
+        return files_digest([Path(source)])
+    load_text_encoder(source, _CURE)
+    return revision_of(source)
+
+
+def word_vectors(words: Sequence[str], source: str | None, seed: int) -> np.ndarray:
     """(words, size) from `source`: `random`, a GloVe or word2vec text file, or a transformers model."""
+    source = chosen_source(source)
     if source == "random":
         return random_vectors(words, seed)
     return _from_file(words, Path(source), seed) if Path(source).is_file() else _from_model(words, source)
@@ -52,8 +78,8 @@ def _from_file(words: Sequence[str], path: Path, seed: int) -> np.ndarray:
 
 def _from_model(words: Sequence[str], name: str) -> np.ndarray:
     """Each word's mean input embedding over its pieces, on the embeddings' main axes."""
-    tokenizer, model = load_text_encoder(name, "To train without it, give `--word-vectors random`.")
-    table = model.get_input_embeddings().weight.detach().numpy()
+    tokenizer, model = load_text_encoder(name, _CURE)
+    table = model.get_input_embeddings().weight.detach().cpu().numpy()
     table = table - table.mean(0)
     axes = np.linalg.eigh(table.T @ table)[1][:, -SIZE:]
     pieces = tokenizer(list(words), add_special_tokens=False)["input_ids"]

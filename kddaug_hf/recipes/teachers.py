@@ -10,10 +10,11 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.digests import digest, lowest_share
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.storage import StoredModel, model_digest, require_model_folder, save_model
+from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import AugmentSettings, FitSettings
-from kddaug_hf.training.phases import train_on_original
+from kddaug_hf.training.phases import VERSION, train_on_original
 from kddaug_hf.training.record import training_record
 
 AUDIT_SHARE = 0.05
@@ -49,11 +50,16 @@ def named_teachers(data: TrainingSet, features: FeatureStore, settings: AugmentS
 
 def trained_teacher(data: TrainingSet, features: FeatureStore, settings: AugmentSettings) -> Teacher:
     """An LMH-CSS model, saved in the corpus. With its bias branch and without, it is the paper's two teachers."""
+    settings.word_vectors = chosen_source(settings.word_vectors)
     corpus, fit = data.corpus, FitSettings(**settings.only(FitSettings))
     folder = corpus.folder / FOLDER
     require_model_folder(folder)
     inputs = digest(
-        [corpus.digest(config) for config in ("original", "features", "objects")], fit, corpus.object_names()
+        [corpus.digest(config) for config in ("original", "features", "objects")],
+        fit,
+        corpus.object_names(),
+        source_revision(settings.word_vectors),
+        VERSION,
     )
     reusable = StoredModel(folder).record.get("inputs") == inputs
     processes().wait_for_everyone()

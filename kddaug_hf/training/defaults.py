@@ -9,13 +9,13 @@ PAPER_ROWS = 400_000
 # From this many training rows on: hidden size, batch size, learning rate, and rate on augmented rows.
 _SIZES = (
     (200_000, 1024, 512, 2e-3, 2e-4),
-    (60_000, 512, 256, 3e-3, 5e-4),
-    (6_000, 256, 128, 4e-3, 1e-3),
-    (0, 128, 64, 4e-3, 1e-3),
+    (60_000, 512, 256, 3e-3, 2e-4),
+    (6_000, 256, 128, 4e-3, 2e-4),
+    (0, 128, 64, 4e-3, 5e-4),
 )
 _EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 2_000, 100
 _FINETUNE_EPOCHS = 5
-_AUGMENTED_ROWS_PER_ORIGINAL = 15
+_AUGMENTED_ROWS_PER_ORIGINAL = 8
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Phase:
 
 def scaled_count(paper_count: int, rows: int) -> int:
     """A floor on how often something must occur among `rows`, given the floor at the paper's size."""
-    return max(1, round(paper_count * min(1, math.sqrt(rows / PAPER_ROWS))))
+    return max(1, int(paper_count * min(1, rows / PAPER_ROWS) ** 0.25))
 
 
 def _sizes(rows: int) -> tuple[int, int, int, float, float]:

@@ -24,7 +24,7 @@ from kddaug_hf.training.hints import Hints
 from kddaug_hf.training.trainer import fit
 from kddaug_hf.training.vocabularies import grown_model, new_model
 
-_VERSION = 1
+VERSION = 1
 
 
 def train_on_original(
@@ -65,7 +65,7 @@ def _run(
     inputs: object,
 ) -> dict[str, Any]:
     dtype = compute_dtype(settings.precision)
-    key = digest(_VERSION, inputs, corpus.digest("features"), model_digest(model), phase, dtype, settings.dropout)
+    key = digest(VERSION, inputs, corpus.digest("features"), model_digest(model), phase, dtype, settings.dropout)
     checkpoint = corpus.work / "checkpoints" / f"{key}.safetensors"
     log.info("Training on %s %s rows, with %d answers.", f"{len(data):,}", phase.name, len(model.config.answers))
     return {

@@ -19,7 +19,7 @@ from kddaug_hf.text.questions import words
 from kddaug_hf.training.defaults import hidden_size, scaled_count
 
 _PAPER_ANSWER_COUNT = 9
-_COVERAGE = 0.8
+_COVERAGE = 0.75
 _RAREST = 1e-6
 
 
