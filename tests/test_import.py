@@ -2,6 +2,7 @@ import base64
 import gzip
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -113,7 +114,16 @@ def windows(path):
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
 
 
-@pytest.mark.parametrize("resave", [gzipped, windows, lambda path: path.rename(path.with_name(path.name.upper()))])
+def through_a_data_frame(path):
+    if path.suffix == ".tsv":
+        path.write_text("".join('"' + line.replace("\t", '"\t"') + '"\t\n' for line in path.read_text().splitlines()))
+    else:
+        path.write_text(re.sub(r'_id": "(\d+)"', r'_id": \1.0', path.read_text()))
+
+
+@pytest.mark.parametrize(
+    "resave", [gzipped, windows, through_a_data_frame, lambda path: path.rename(path.with_name(path.name.upper()))]
+)
 def test_files_saved_another_way_give_the_same_corpus(source, resave):
     clean = contents(imported(source))
     for path in list(source.iterdir()):

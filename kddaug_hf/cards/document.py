@@ -30,7 +30,7 @@ def as_text(value: object) -> str:
         return "-"
     if type(value) is int:
         return f"{value:,}"
-    line = re.sub(r"[\\`*_\[\]#|~${}@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(str(value).split()))
+    line = re.sub(r"[\\`*_\[\]#|~${}@]|:(?=//)|(?<=www)\.", r"\\\g<0>", re.sub(r"\s+", " ", str(value)))
     return html.escape(line, quote=False)
 
 

@@ -90,7 +90,7 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
 
 
 def _image_of(text: bytes) -> str:
-    return image_id(text[:100].split(b"\t")[0].decode("utf-8-sig", "replace").strip())
+    return image_id(text[:100].split(b"\t")[0].decode("utf-8-sig", "replace").strip(' "\r\n'))
 
 
 def _decoded_bytes(field: bytes) -> float:
@@ -98,7 +98,9 @@ def _decoded_bytes(field: bytes) -> float:
 
 
 def _split(path: Path, number: int, text: bytes) -> _Line:
-    image, fields = _image_of(text), text.rstrip(b"\r\n").split(b"\t")
+    image, fields = _image_of(text), [field.strip(b'"') for field in text.rstrip(b"\r\n").split(b"\t")]
+    if len(fields) in (7, 11) and not fields[-1]:
+        fields.pop()
     place = f"{path}, line {number} (image {image[:40]})"
     if len(fields) not in (6, 10):
         raise KddaugError(

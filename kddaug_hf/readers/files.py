@@ -4,6 +4,7 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,7 +22,9 @@ def open_source(path: Path, mode: str = "rb") -> Iterator[IO[Any]]:
             yield file
     except UnicodeError as error:
         raise KddaugError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    except (EOFError, zlib.error, gzip.BadGzipFile, ijson.JSONError) as error:
+    except ijson.JSONError as error:
+        raise KddaugError(f"{path} is not valid JSON ({first_line(error)}); it may be damaged or cut short.") from error
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise KddaugError(f"{path} is damaged ({first_line(error)}); the download may be cut short.") from error
 
 
@@ -62,3 +65,9 @@ def text_field(place: str, record: dict[str, Any], name: str) -> str:
     if value is None or isinstance(value, list | dict):
         raise KddaugError(f"{place}: `{name}` is missing, or is not text or a number.")
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)
+
+
+def id_field(place: str, record: dict[str, Any], name: str) -> str:
+    """An id as text. Data frames write the number 42 as 42.0."""
+    text = text_field(place, record, name)
+    return text.removesuffix(".0") if isinstance(record[name], Decimal) else text

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from kddaug_hf.arrays import count_values
 from kddaug_hf.corpus.schema import ROW_SCHEMA, row_table, with_columns
 from kddaug_hf.errors import KddaugError, some
-from kddaug_hf.readers.files import json_records, text_field
+from kddaug_hf.readers.files import id_field, json_records, text_field
 from kddaug_hf.readers.layout import image_id
 from kddaug_hf.text.answers import ANSWER_TYPES, answer_type, normalize
 from kddaug_hf.text.questions import question_key, question_type, words
@@ -41,7 +41,8 @@ def read_predictions(path: Path) -> pa.Table:
     if not path.is_file():
         raise KddaugError(f"{path} is not a file.")
     records = json_records(path, "predictions")
-    return _collect(path, ({name: text_field(*r, name) for name in ("question_id", "answer")} for r in records))
+    rows = ({"question_id": id_field(*r, "question_id"), "answer": text_field(*r, "answer")} for r in records)
+    return _collect(path, rows)
 
 
 def require_same_ids(ids: pa.ChunkedArray, source: object, other_ids: pa.ChunkedArray, other: object) -> None:
@@ -71,8 +72,8 @@ def _question(place: str, record: dict[str, Any]) -> dict[str, Any]:
     if nouns is not None and not (isinstance(nouns, list) and all(isinstance(noun, str) for noun in nouns)):
         raise KddaugError(f"{place}: `nouns` must be a list of words.")
     return {
-        "question_id": text_field(place, record, "question_id"),
-        "image_id": image_id(text_field(place, record, "image_id")),
+        "question_id": id_field(place, record, "question_id"),
+        "image_id": image_id(id_field(place, record, "image_id")),
         "question": question,
         "nouns": nouns,
     }
@@ -90,8 +91,8 @@ def _annotation(place: str, record: dict[str, Any]) -> dict[str, Any]:
         best = max(answers, key=lambda answer: votes[normalize(answer)])
     kind = str(record.get("answer_type")).strip().lower()
     return {
-        "question_id": text_field(place, record, "question_id"),
-        "image_id": None if record.get("image_id") is None else image_id(record["image_id"]),
+        "question_id": id_field(place, record, "question_id"),
+        "image_id": None if record.get("image_id") is None else image_id(id_field(place, record, "image_id")),
         "question_type": " ".join(words(str(record.get("question_type") or ""))),
         "answer_type": kind if kind in ANSWER_TYPES else answer_type(best),
         "answer": best,

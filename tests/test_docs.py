@@ -1,0 +1,31 @@
+import re
+import shlex
+
+import pytest
+
+from kddaug_hf.cli.main import build_parser
+from sources import ROOT, snippets
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_python_snippets_run_and_give_the_recipes_pairs(corpus, monkeypatch):
+    monkeypatch.chdir(corpus.parent)
+    variables = {}
+    for snippet in snippets((ROOT / "docs/python.md").read_text()):
+        exec(snippet, variables)
+    assert sorted(variables["labelled"]["question_id"]) == sorted(variables["corpus"].dataset("basic")["question_id"])
+
+
+def test_every_documented_command_parses():
+    commands = [line for page in PAGES for line in re.findall(r"^ *kddaug (.*)$", page.read_text(), re.MULTILINE)]
+    assert len(commands) > 15
+    for command in commands:
+        assert build_parser().parse_args(shlex.split(command, comments=True)).command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / target).exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / target).read_text().lower()
