@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from kddaug_hf.cli.main import main as kddaug
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.hub.upload import NewVersion
 
 
 def publish(description: str | None, questions: str, credit: str) -> int:
@@ -21,6 +23,11 @@ def publish(description: str | None, questions: str, credit: str) -> int:
     args, augment_options = parser.parse_known_args()
     if not any(args.download.rglob(questions)):
         parser.error(f"{args.download} has no {questions}")
+    if args.repo:
+        try:  # Hours of work should not end in a refused tag or token.
+            NewVersion(args.repo, "dataset", args.version, args.public)
+        except KddaugError as error:
+            parser.error(str(error))
 
     status = kddaug(["augment", str(args.download), "--out", args.out, "--credit", credit, *augment_options])
     if status or not args.repo:

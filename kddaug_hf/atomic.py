@@ -63,6 +63,7 @@ def update_folder(folder: Path) -> Iterator[Path]:
         stage.mkdir()
         try:
             yield stage
+            _keep_strays(folder, stage)
             stage.rename(folder / _PENDING)
         finally:
             shutil.rmtree(stage, ignore_errors=True)
@@ -84,6 +85,14 @@ def hold_still(folder: Path) -> AbstractContextManager[object]:
 def _lock(folder: Path) -> FileLock:
     (folder / WORK).mkdir(parents=True, exist_ok=True)
     return FileLock((folder / WORK / "lock").resolve(), is_singleton=True)
+
+
+def _keep_strays(folder: Path, stage: Path) -> None:
+    """Carry over what people put beside the shards in a subfolder that is about to be replaced."""
+    for staged in stage.iterdir():
+        for path in (folder / staged.name).iterdir() if (folder / staged.name).is_dir() else ():
+            if not (staged / path.name).exists() and not re.fullmatch(r"\w+-\d{5}\.parquet", path.name):
+                (shutil.copytree if path.is_dir() else shutil.copy2)(path, staged / path.name)
 
 
 def _move_pending(folder: Path) -> None:

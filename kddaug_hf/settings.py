@@ -1,6 +1,7 @@
 """Every setting, once: its type, default and help. Each is a keyword, a command option and a YAML key."""
 
 import math
+import re
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from kddaug_hf.errors import KddaugError
 
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+REPO, VERSION = r"\w[\w.-]*/\w[\w.-]*", r"\w[\w.+-]*"
 _SHARE = {"least": 0, "most": 1}
 
 
@@ -22,7 +24,8 @@ def flag(name: str) -> str:
 
 def public_name(name: str | Path) -> str:
     """A Hub id as it is, but only the last part of a local path: what is recorded may be published."""
-    return Path(name).resolve().name if Path(name).exists() else str(name)
+    on_the_hub = re.fullmatch(f"{REPO}(@{VERSION})?", str(name)) and not Path(name).exists()
+    return str(name) if on_the_hub else Path(name).resolve().name
 
 
 @dataclass(kw_only=True)

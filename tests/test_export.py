@@ -92,3 +92,6 @@ def test_an_export_never_overwrites_other_files(augmented, tmp_path):
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(KddaugError, match="holds other files"):
         export(augmented, "basic", tmp_path, format="trl")
+    export(augmented, "original", tmp_path / "vqa", format="vqa")
+    with pytest.raises(KddaugError, match="holds an export of original"):
+        export(augmented, "basic", tmp_path / "vqa", format="vqa")

@@ -61,7 +61,8 @@ def test_only_the_corpus_goes_up_and_only_what_changed(hub, corpus, repo, tmp_pa
     assert len(hub.paths("PUT")) == len(data)
 
     hub.requests.clear()
-    relabel(corpus, max_rows=11)
+    relabel(corpus, max_rows=11, word_vectors=tmp_path / "unused/vectors.txt")
+    assert (corpus / "basic/notes.parquet").read_text() == "secret"
     push(corpus, repo, "v2")
     push(corpus / "teacher", repo, "v1")
     assert len(hub.paths("PUT")) == 2
@@ -144,6 +145,53 @@ def test_rows_shared_without_pixels_train_on_ones_own_copy(hub, corpus, world, r
     kddaug_hf.import_corpus(write_source(tmp_path / "other", SPLITS, SCENES), "wrong")
     with pytest.raises(KddaugError, match="made from other training rows"):
         train(f"{repo}@v3", "student", augmented="basic", join="wrong")
+    with pytest.raises(KddaugError, match="not the same source"):
+        evaluate("student", f"{repo}@v2", join="wrong")
+
+
+def test_the_cards_join_repeats_a_validation_split(hub, world, repo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(world, "YOUR_SOURCE", ignore=shutil.ignore_patterns("demo_val_*"))
+    kddaug_hf.augment("YOUR_SOURCE", "corpus", validation=0.2, seed=1234, paraphrases=0, **TINY)
+    push("corpus", repo, "v1", without="original,features")
+    first, second = snippets(files_of(hub, repo)["README.md"].decode(), "bash")[0].splitlines()
+    assert main(shlex.split(first)[1:]) == main([*shlex.split(second)[1:], *flags(TINY)]) == 0
+
+
+def test_outdated_rows_are_neither_pushed_nor_exported(hub, corpus, repo, tmp_path):
+    kddaug_hf.import_corpus(write_source(tmp_path / "other", SPLITS, SCENES), corpus)
+    assert "license:" not in (corpus / "README.md").read_text()  # The earlier source's.
+    with pytest.raises(KddaugError, match="made from other training rows"):
+        push(corpus, repo, "v1")
+    with pytest.raises(KddaugError, match="made from other training rows"):
+        kddaug_hf.export(corpus, "basic", tmp_path / "vqa", format="vqa")
+    assert push(corpus, repo, "v1", without="basic")["commit"]
+
+
+def test_someone_elses_dataset_is_not_pushed_over(hub, augmented, repo):
+    HfApi().create_repo(repo, repo_type="dataset", private=True)
+    HfApi().upload_file(path_or_fileobj=b"x", path_in_repo="data/train.csv", repo_id=repo, repo_type="dataset")
+    with pytest.raises(KddaugError, match=r"not pushed by kddaug \(data/train.csv\)"):
+        push(augmented, repo, "v1")
+
+
+def test_the_latest_edit_of_a_metadata_value_wins_and_code_blocks_stay_whole(hub, corpus, repo):
+    card, blocks = corpus / "README.md", [f"```python\nimport a\n\na.{name}()\n```" for name in "fg"]
+    original = card.read_text() + f"\n{blocks[0]}\n"
+    for version, licence in (("v1", "mit"), ("v2", "odbl")):
+        card.write_text(original.replace("license: cc0-1.0", f"license: {licence}"))
+        push(corpus, repo, version)
+        text = files_of(hub, repo)["README.md"].decode()
+        assert (f"license: {licence}\n" in text, f"Licence of the data: {licence}." in text) == (True, True)
+
+    edited = text.replace("license: odbl", "license: other").replace("configs:\n", "configs:\n- config_name: mine\n")
+    content = f"{edited}\n{blocks[1]}\n".encode()
+    HfApi().upload_file(path_or_fileobj=content, path_in_repo="README.md", repo_id=repo, repo_type="dataset")
+    push(corpus, repo, "v3")
+    text = files_of(hub, repo)["README.md"].decode()
+    assert [text.count(part) for part in (*blocks, "license: other", "config_name: mine", "config_name: basic")] == [
+        1
+    ] * 5
 
 
 def test_accelerate_trains_from_a_pinned_version_and_again_offline(hub, corpus, repo, tmp_path):

@@ -119,7 +119,7 @@ def test_licence_and_credit_are_the_sources_or_not_stated(shared_data, tmp_path)
     stated, silent = ((tmp_path / f"{name}-corpus/README.md").read_text() for name in ("v2", "cp"))
     assert all(text in stated for text in ("license: cc-by-4.0", "VQA Team, 2017", "Creative Commons Attribution 4.0"))
     assert "license:" not in silent
-    assert "Licence: not stated" in silent
+    assert "Licence of the data: not stated" in silent
 
 
 @pytest.mark.parametrize("damage", [lambda card: "Just my words.\n", lambda card: card.replace("tags:", "tags: [", 1)])

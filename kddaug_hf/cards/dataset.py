@@ -1,11 +1,10 @@
 """The card of a corpus. Its YAML is what makes `load_dataset` work."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from kddaug_hf.cards.document import render_card
-from kddaug_hf.corpus.manifest import audit_rows, augmented_configs
+from kddaug_hf.cards.document import CONFIG_DESCRIPTION, render_card
+from kddaug_hf.corpus.manifest import audit_rows, augmented_configs, shard_name
 from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE
 from kddaug_hf.digests import digest
 
@@ -16,8 +15,11 @@ def configs_metadata(configs: dict[str, Any], default: str) -> list[dict[str, An
         {
             "config_name": name,
             # `datasets` keys its cache on this YAML, so without the digest it would serve outdated rows.
-            "description": f"Content digest {digest(record['splits'])}",
-            "data_files": [{"split": split, "path": f"{name}/{split}-*.parquet"} for split in record["splits"]],
+            "description": f"{CONFIG_DESCRIPTION} {digest(record['splits'])}",
+            "data_files": [
+                {"split": split, "path": [shard_name(name, split, index) for index in range(entry["files"])]}
+                for split, entry in record["splits"].items()
+            ],
             **({"default": True} if name == default else {}),
         }
         for name, record in configs.items()
@@ -25,7 +27,11 @@ def configs_metadata(configs: dict[str, Any], default: str) -> list[dict[str, An
 
 
 def dataset_card(
-    manifest: dict[str, Any], earlier: Iterable[Path | None], repo: str | None = None, version: str | None = None
+    manifest: dict[str, Any],
+    local: Path,
+    remote: Path | None = None,
+    repo: str | None = None,
+    version: str | None = None,
 ) -> str:
     """The card for `manifest`, as `repo@version` or as a folder."""
     configs, augmented = manifest["configs"], augmented_configs(manifest)
@@ -39,13 +45,15 @@ def dataset_card(
     return render_card(
         "dataset.md.jinja",
         metadata,
-        earlier,
+        local,
+        remote,
         audit_rows=audit_rows,
         configs=configs,
         augmented=augmented,
         default=default,
         split=next(iter(configs[default]["splits"])),
         per_image=[name for name in configs if name in PER_IMAGE],
+        conversations={name: record for name, record in configs.items() if "of" in record},
         source=manifest["source"],
         withheld=manifest.get("withheld", []),
         repo=repo,

@@ -2,20 +2,16 @@
 
 import html
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from kddaug_hf.digests import digest
+from kddaug_hf.cards.additions import BEGIN, end_marker, mark, merge_metadata, paragraphs, read_additions
 
 CARD = "README.md"
-_BEGIN = "<!-- kddaug: generated from here on. Text that you add is kept, and moved below this block. -->"
-_BLOCK = re.compile(r"<!-- kddaug: generated[^>]*-->(.*?)<!-- kddaug: end([^>]*)-->", re.DOTALL)
-_FRONT = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", re.DOTALL)
-_REPLACED = ("configs", "model-index", "datasets")
+CONFIG_DESCRIPTION = "Content digest"
 
 
 class Verbatim(str):
@@ -44,50 +40,28 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters["verbatim"] = Verbatim
 
 
-def render_card(template: str, metadata: dict[str, Any], earlier: Iterable[Path | None], **values: Any) -> str:
-    """The card that `template` makes of `values`, with the keys and text that people added to `earlier` cards."""
-    paragraphs = _paragraphs(_TEMPLATES.get_template(template).render(**values))
-    above: list[str] = []
-    below: list[str] = []
-    for path in earlier:
-        if path is not None and path.is_file():
-            added, *notes = _additions(path.read_text(encoding="utf-8-sig", errors="replace"))
-            tags = [*metadata.get("tags", []), *(added["tags"] if isinstance(added.get("tags"), list) else [])]
-            metadata = {
-                **metadata,
-                **{key: value for key, value in added.items() if key not in (*metadata, *_REPLACED)},
-            }
-            metadata["tags"] = list(dict.fromkeys(map(str, tags)))
-            known = {*above, *below}
-            for kept, new in zip((above, below), notes, strict=True):
-                kept += [paragraph for paragraph in new if paragraph not in known]
-    # The marker lists the generated paragraphs, so that one added between them can be told apart later.
-    end = f"<!-- kddaug: end {' '.join(map(_mark, paragraphs))} -->"
-    front = yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)
-    return f"---\n{front}---\n\n" + "\n\n".join([*above, _BEGIN, *paragraphs, end, *below]) + "\n"
+def render_card(
+    template: str, metadata: dict[str, Any], local: Path, remote: Path | None = None, /, **values: Any
+) -> str:
+    """The card that `template` makes of `values`, with what people added to the `local` card and the Hub's."""
+    ours, theirs = read_additions(local), read_additions(remote)
+    # An edit on the Hub wins over the local card, but a value that an earlier push took from there does not.
+    edits = {k: v for k, v in theirs.metadata.items() if k not in ours.metadata or mark(k, v) not in theirs.pushed}
+    added = merge_metadata(ours.metadata, edits)
+    if "configs" in added:
+        added["configs"] = _own_configs(added["configs"], metadata.get("configs", []))
+    merged = merge_metadata(metadata, added)
+
+    generated = paragraphs(_TEMPLATES.get_template(template).render(metadata=merged, **values))
+    known = {*theirs.above, *theirs.below}
+    above, below = ([p for p in notes if p not in known] for notes in (ours.above, ours.below))
+    end = end_marker(generated, metadata, ours.metadata if values.get("version") else {})
+    body = [*theirs.above, *above, BEGIN, *generated, end, *theirs.below, *below]
+    return f"---\n{yaml.safe_dump(merged, sort_keys=False, allow_unicode=True)}---\n\n" + "\n\n".join(body) + "\n"
 
 
-def _paragraphs(text: str) -> list[str]:
-    return [paragraph.strip("\n") for paragraph in re.split(r"\n[ \t]*\n", text) if paragraph.strip()]
-
-
-def _mark(paragraph: str) -> str:
-    return digest(paragraph.split())[:6]
-
-
-def _additions(card: str) -> tuple[dict[str, Any], list[str], list[str]]:
-    """A card's metadata, and the paragraphs that people wrote above the generated block and elsewhere."""
-    front = _FRONT.match(card)
-    try:
-        metadata = yaml.safe_load(front[1]) if front else None
-    except yaml.YAMLError:
-        metadata = None
-    if front and isinstance(metadata, dict):
-        card = card[front.end() :]
-    else:  # Broken metadata is kept, as text.
-        metadata = {}
-    block = _BLOCK.search(card)
-    if block is None:
-        return metadata, [], _paragraphs(card.replace(_BEGIN, ""))
-    inside = [paragraph for paragraph in _paragraphs(block[1]) if _mark(paragraph) not in block[2].split()]
-    return metadata, _paragraphs(card[: block.start()]), inside + _paragraphs(card[block.end() :])
+def _own_configs(added: list[Any], generated: list[dict[str, Any]]) -> list[Any]:
+    """The configs that a person defined, as opposed to edited copies of ours."""
+    names = [config["config_name"] for config in generated]
+    entries = (config for config in added if isinstance(config, dict) and config.get("config_name") not in names)
+    return [config for config in entries if not str(config.get("description")).startswith(CONFIG_DESCRIPTION)]

@@ -1,7 +1,6 @@
 """The card of a model."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,10 @@ _TASK = "visual-question-answering"
 
 
 def model_card(
-    record: dict[str, Any], earlier: Iterable[Path | None], repo: str | None = None, version: str | None = None
+    record: dict[str, Any], local: Path, remote: Path | None = None, repo: str | None = None, version: str | None = None
 ) -> str:
     """The card for a model's training `record`, as `repo@version` or as a folder."""
-    data, title = record["data"], _TITLES[record["objective"]] if record["objective"] else "UpDn"
+    data, title = record["data"], _TITLES[record["objective"]]
     results = [
         EvalResult(
             task_type=_TASK,
@@ -27,7 +26,7 @@ def model_card(
             dataset_name=data["name"],
             dataset_config="original",
             dataset_split=scores["split"],
-            dataset_revision=data.get("commit", data["digests"]["original"]),
+            dataset_revision=data.get("commit", scores["digest"]),
             metric_type="accuracy",
             metric_name=f"VQA accuracy ({kind})",
             metric_value=scores[kind],
@@ -43,4 +42,4 @@ def model_card(
         **({"datasets": [data["name"]]} if "commit" in data else {}),
         **({"model-index": eval_results_to_model_index(repo or title, results)} if results else {}),
     }
-    return render_card("model.md.jinja", metadata, earlier, title=title, repo=repo, version=version, **record)
+    return render_card("model.md.jinja", metadata, local, remote, title=title, repo=repo, version=version, **record)

@@ -141,7 +141,7 @@ def _label(pairs: PairShards, label: Label, settings: AugmentSettings) -> list[P
 def _record(
     data: TrainingSet, settings: AugmentSettings, teachers: list[Teacher], encoder: SentenceEncoder | None
 ) -> dict[str, Any]:
-    models = [teacher.record() for teacher in teachers]
+    models = [teacher.record for teacher in teachers]
     if encoder:
         models.append(
             {"role": "paraphrases", "name": public_name(settings.paraphrase_model), "revision": encoder.revision}
@@ -152,12 +152,12 @@ def _record(
         "seed": settings.seed,
         "settings": settings.record(),
         "models": models,
-        "made_from": data.identity,
+        "made_from": data.corpus.training_identity,
     }
 
 
 def _write_config(corpus: Corpus, name: str, record: dict[str, Any], shards: list[Path]) -> None:
-    counts, examples = Counter[str](), {}
+    counts, examples = Counter[str](), dict[str, Any]()
     with update_corpus(corpus.folder) as update:
         update.replace(name, **record)
         for path in shards:

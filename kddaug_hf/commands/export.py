@@ -25,6 +25,7 @@ def export(corpus: str | Path, config: str, out: str | Path | None = None, **opt
     splits = [settings.split] if settings.split else list(source.splits(config))
     if config not in (ORIGINAL, *augmented_configs(source.manifest)):
         raise KddaugError(f"`{config}` does not hold questions; export `original` or an augmented config.")
+    source.require_current(config)
     if not out and not settings.as_config:
         raise KddaugError("Give --out, or --as-config to add conversations to the corpus.")
     if settings.as_config and settings.format != "trl":
@@ -58,6 +59,9 @@ def _to_file(corpus: Corpus, config: str, splits: list[str], path: Path) -> list
 def _to_folder(corpus: Corpus, config: str, splits: list[str], folder: Path, kind: str) -> list[Path]:
     marker = f".kddaug-{kind}"
     require_ours(folder, marker, f"folder of exported {kind} files")
+    content = f"{config} ({', '.join(splits)})"
+    if (folder / marker).exists() and (earlier := (folder / marker).read_text()) != content:
+        raise KddaugError(f"{folder} holds an export of {earlier}; choose another --out for {content}.")
     with update_folder(folder) as stage:
         if kind == "vqa":
             for split in splits:
@@ -73,13 +77,13 @@ def _to_folder(corpus: Corpus, config: str, splits: list[str], folder: Path, kin
             card = render_card(
                 "conversations.md.jinja",
                 {"configs": configs_metadata(record, "data")},
-                [folder / CARD],
+                folder / CARD,
                 config=config,
                 source=corpus.manifest["source"],
             )
             (stage / CARD).write_text(card, encoding="utf-8")
             names = data_files(record)
-        (stage / marker).touch()
+        (stage / marker).write_text(content)
     return [folder / name for name in names]
 
 

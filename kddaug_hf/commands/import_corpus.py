@@ -45,12 +45,7 @@ def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = F
     if need_objects and not layout.tsv and not layout.pth:
         raise KddaugError(f"{source} has no region features (.tsv or .pth files); name them with --features.")
 
-    inputs = (
-        _VERSION,
-        layout.fingerprint(),
-        describe_source(layout, settings),
-        settings.validation and (settings.validation, settings.seed),
-    )
+    inputs = (_VERSION, layout.fingerprint(), describe_source(layout, settings))
     if is_corpus(out) and _stamp(Corpus(out), inputs).exists():
         log.info("%s is up to date with %s.", out, source)
     else:

@@ -59,6 +59,8 @@ def _shared_part(corpus: Corpus, without: set[str]) -> Corpus:
     without |= {
         name for name, record in corpus.configs.items() if "of" in record and {"images", record["of"]} & without
     }
+    for config in corpus.configs.keys() - without:
+        corpus.require_current(config)
     withheld = {*corpus.manifest.get("withheld", ()), *(without & corpus.configs.keys() & SOURCE_CONFIGS)}
     corpus.configs = {name: record for name, record in corpus.configs.items() if name not in without}
     corpus.manifest = {**corpus.manifest, "configs": corpus.configs, "withheld": sorted(withheld)}
@@ -75,9 +77,7 @@ def _corpus_files(corpus: Corpus, new: NewVersion) -> tuple[Files, Collection[st
                 raise KddaugError(f"The {split} files of `{config}` in {corpus.name} changed since they were written.")
     files: Files = {name: corpus.folder / name for name in data_files(corpus.configs)}
     files[MANIFEST] = record_bytes(corpus.manifest)
-    files[CARD] = dataset_card(
-        corpus.manifest, [new.current(CARD), corpus.folder / CARD], new.repo, new.version
-    ).encode()
+    files[CARD] = dataset_card(corpus.manifest, corpus.folder / CARD, new.current(CARD), new.repo, new.version).encode()
     if augmented_configs(corpus.manifest):
         files[REPORT] = render_report(corpus).encode()  # The local page may show pictures that stay behind.
     earlier = new.current(MANIFEST)
@@ -87,6 +87,6 @@ def _corpus_files(corpus: Corpus, new: NewVersion) -> tuple[Files, Collection[st
 def _model_files(folder: Path, new: NewVersion) -> tuple[Files, Collection[str]]:
     files: Files = {name: folder / name for name in MODEL_FILES}
     files[CARD] = model_card(
-        read_record(folder / RECORD), [new.current(CARD), folder / CARD], new.repo, new.version
+        read_record(folder / RECORD), folder / CARD, new.current(CARD), new.repo, new.version
     ).encode()
     return files, MODEL_FILES if RECORD in new.files else []

@@ -16,6 +16,7 @@ def write_report(corpus: str | Path, out: str | Path | None = None, **options: A
     source = Corpus(corpus, JoinSettings(**options).join)
     if not augmented_configs(source.manifest):
         raise KddaugError(f"{corpus} has no augmented config to report on; `kddaug augment` makes one.")
+    source.require_current(augmented_configs(source.manifest)[-1])
     path = Path(out or (REPORT if source.location.repo else source.folder / REPORT))
     require_replaceable(path, SIGNATURE)
     with atomic_file(path) as temporary:

@@ -9,7 +9,7 @@ from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
-from kddaug_hf.models.storage import load_model, require_model_folder, save_model
+from kddaug_hf.models.storage import StoredModel, require_model_folder, save_model
 from kddaug_hf.models.word_vectors import chosen_source
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TrainSettings
@@ -28,15 +28,16 @@ def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]
     with processes().main_process_first():
         require_model_folder(out)
         source = Corpus(corpus, settings.join)
-        data = TrainingSet(source)
-        schedule, features = _schedule(data, settings), FeatureStore(source)
+        schedule = _schedule(source, settings)
+        data, features = TrainingSet(source), FeatureStore(source)
         rows = data.rows_with_nouns if settings.model == "css" and not settings.init else data.rows
 
-    if not settings.init:
-        settings.word_vectors = chosen_source(settings.word_vectors)
-    phases, objective = [], None if settings.init else settings.model
+    phases, start = [], None
+    settings.word_vectors = None if settings.init else chosen_source(settings.word_vectors)
     if settings.init:
-        model = load_model(settings.init, features.size)
+        stored, settings.hidden_size = StoredModel(settings.init), None
+        model = stored.load(features.size)
+        start = stored.describe(model)
     elif schedule == "joint":
         model = new_model(rows, features.size, settings, bias_branch=False)
     else:
@@ -54,30 +55,26 @@ def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]
         phases.append(summary)
 
     if processes().is_main_process:
-        record = training_record(model, source, features, objective, settings, phases, settings.augmented)
-        save_model(model, out, record)
+        objective = "updn" if start else settings.model
+        save_model(
+            model, out, training_record(model, source, features, objective, settings, phases, settings.augmented, start)
+        )
     processes().wait_for_everyone()
     return {"model": str(out), "phases": phases}
 
 
-def _schedule(data: TrainingSet, settings: TrainSettings) -> str | None:
+def _schedule(corpus: Corpus, settings: TrainSettings) -> str | None:
     """How the augmented rows are used, once it is sure that they can be."""
     if not settings.augmented:
         if settings.init or settings.schedule:
             raise KddaugError("--init and --schedule say how to train on augmented rows; name those with --augmented.")
         return None
-    corpus = data.corpus
     known = augmented_configs(corpus.manifest)
     if settings.augmented not in known:
         cure = f"it has {', '.join(known)}" if known else "`kddaug augment` makes one"
         raise KddaugError(f"{corpus.name} has no augmented config `{settings.augmented}`; {cure}.")
-    record = corpus.configs[settings.augmented]
-    if record["made_from"] != data.identity:
-        raise KddaugError(
-            f"`{settings.augmented}` was made from other training rows than {corpus.name} has now, "
-            "which may include today's test rows; run `kddaug augment` again."
-        )
-    schedule = settings.schedule or record["schedule"]
+    corpus.require_current(settings.augmented)
+    schedule = settings.schedule or corpus.configs[settings.augmented]["schedule"]
     if schedule == "joint" and settings.model != "updn":
         raise KddaugError(
             "The joint schedule has one phase, with the plain loss; use --model updn or another --schedule."

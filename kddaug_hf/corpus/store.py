@@ -47,6 +47,34 @@ class Corpus:
             own = Corpus(join)
             for config in own.configs.keys() & SOURCE_CONFIGS - self.configs.keys():
                 self.configs[config], self._locations[config] = own.configs[config], own.location
+            if ORIGINAL in self.manifest["configs"] and ORIGINAL in own.configs:
+                ours, theirs = self._questions(), own._questions()
+                if len(ours & theirs) < 0.9 * min(len(ours), len(theirs)):
+                    raise KddaugError(f"--join: {join} has other questions than {name}, so it is not the same source.")
+
+    def _questions(self) -> set[tuple[str, str]]:
+        tables = (self.table(ORIGINAL, split, ["image_id", "question"]) for split in self.splits())
+        return {pair for rows in tables for pair in zip(*rows.to_pydict().values(), strict=True)}
+
+    @cached_property
+    def training_identity(self) -> str:
+        """Equal for two imports of the same training rows, whatever their order and their files' bytes."""
+        rows = self.table(columns=["question_id", "image_id", "question", "answer"])
+        return digest(rows.sort_by("question_id").to_pydict())
+
+    def is_outdated(self, config: str) -> bool:
+        """Whether `config`, or the one that it was exported from, was made from another training split."""
+        made_from = self.configs.get(self.configs[config].get("of", config), {}).get("made_from")
+        if made_from is None or ORIGINAL not in self.configs:
+            return False
+        return "train" not in self.splits() or made_from != self.training_identity
+
+    def require_current(self, config: str) -> None:
+        if self.is_outdated(config):
+            raise KddaugError(
+                f"`{config}` was made from other training rows than {self.name} has now, and those may include its "
+                "test rows. Run `kddaug augment` again, or use the source as it was imported then."
+            )
 
     @cached_property
     def work(self) -> Path:

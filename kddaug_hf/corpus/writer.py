@@ -110,7 +110,7 @@ class CorpusUpdate:
         )
         self.manifest["withheld"] = [name for name in self.manifest.get("withheld", ()) if name not in configs]
         (self.stage / MANIFEST).write_bytes(record_bytes(self.manifest))
-        (self.stage / CARD).write_text(dataset_card(self.manifest, [self.folder / CARD]), encoding="utf-8")
+        (self.stage / CARD).write_text(dataset_card(self.manifest, self.folder / CARD), encoding="utf-8")
 
 
 def _require_free(folder: Path, configs: dict[str, Any], config: str) -> None:

@@ -13,7 +13,7 @@ from kddaug_hf.corpus.manifest import augmented_configs
 from kddaug_hf.corpus.store import Corpus
 
 VOTES = 10
-PREDICTIONS_SIGNATURE = r'^\[\{"question_id": [^,]+, "answer": "([^"\\]|\\.)*"\}'
+PREDICTIONS_SIGNATURE = r'^\[\n\{"question_id": [^,]+, "answer": ".*"\},?\n'  # One record a line, as we write them.
 
 
 def official_id(text: str) -> int | str:
@@ -72,5 +72,6 @@ def _write_list(path: Path, header: dict[str, Any], key: str, records: Iterable[
 def write_predictions(path: Path, rows: pa.Table, answers: list[str]) -> None:
     """The file that the VQA evaluation server takes."""
     pairs = zip(rows["question_id"].to_pylist(), answers, strict=True)
+    records = (json.dumps({"question_id": official_id(i), "answer": answer}) for i, answer in pairs)
     with atomic_file(path) as temporary:
-        temporary.write_text(json.dumps([{"question_id": official_id(i), "answer": answer} for i, answer in pairs]))
+        temporary.write_text("[\n" + ",\n".join(records) + "\n]\n")

@@ -7,10 +7,7 @@ from huggingface_hub import snapshot_download
 
 from kddaug_hf.atomic import finish_update
 from kddaug_hf.hub.errors import hub_errors
-from kddaug_hf.settings import public_name
-
-REPO = r"\w[\w.-]*/\w[\w.-]*"
-VERSION = r"\w[\w.+-]*"
+from kddaug_hf.settings import REPO, VERSION, public_name
 
 
 def split_pinned(name: str | Path) -> tuple[str, str] | None:
@@ -27,7 +24,8 @@ class Location:
 
     def __init__(self, name: str | Path, repo_type: str, files: list[str]) -> None:
         self.name, self.folder, self._repo_type, self._fetched = str(name), Path(name), repo_type, set(files)
-        self.repo, self.version = split_pinned(name) or (None, None)
+        pinned = split_pinned(name)
+        self.repo, self.version = (pinned[0] if pinned else None), (pinned[1] if pinned else None)
         if self.repo:
             self.folder = self._download(self.version, files)
         else:

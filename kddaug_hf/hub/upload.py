@@ -9,8 +9,8 @@ from huggingface_hub.errors import RepositoryNotFoundError
 
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.hub.errors import hub_errors
-from kddaug_hf.hub.location import REPO, VERSION
 from kddaug_hf.progress import log
+from kddaug_hf.settings import REPO, VERSION
 
 
 class NewVersion:
@@ -59,7 +59,8 @@ class NewVersion:
         The client skips files that the Hub has, and a commit that changes nothing returns the head, so an
         interrupted push can simply be repeated.
         """
-        if foreign := sorted(self.files & files.keys() - {*owned, "README.md"}):
+        at_risk = self.files & files.keys() - {*owned} if owned else self.files  # In another's repo, everything is.
+        if foreign := sorted(name for name in at_risk if not re.fullmatch(r"\..*|.*\.md|LICEN[CS]E.*", name)):
             raise KddaugError(
                 f"{self.repo} has files that were not pushed by kddaug ({some(foreign)}); use another repo."
             )

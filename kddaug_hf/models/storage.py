@@ -29,7 +29,7 @@ def save_model(model: UpDn, folder: Path, record: dict[str, Any]) -> None:
     with update_folder(folder) as stage:
         model.save_pretrained(stage)
         (stage / RECORD).write_bytes(record_bytes(record))
-        (stage / CARD).write_text(model_card(record, [folder / CARD]), encoding="utf-8")
+        (stage / CARD).write_text(model_card(record, folder / CARD), encoding="utf-8")
 
 
 class StoredModel:
@@ -39,6 +39,11 @@ class StoredModel:
         self.name, self.location = name, Location(name, "model", MODEL_FILES)
         path = self.location.folder / RECORD
         self.record = read_record(path) if path.is_file() else {}
+
+    def describe(self, model: UpDn) -> dict[str, str]:
+        """The name and revision of the loaded `model`: its Hub commit, or else the digest of its weights."""
+        place = self.location.record()
+        return {"revision": place.pop("commit", "") or model_digest(model), **place}
 
     def load(self, feature_size: int) -> UpDn:
         """The model, which must take regions of `feature_size` values."""

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.files import json_header
 from kddaug_hf.readers.layout import Layout
 from kddaug_hf.settings import ImportSettings
@@ -16,11 +17,13 @@ def describe_source(layout: Layout, settings: ImportSettings) -> dict[str, Any]:
     credit = ", ".join(filter(None, (header.get(f"info.{name}") for name in ("contributor", "year", "url"))))
     # The questions' licence does not cover pictures, so it is the corpus's only if there are none.
     commons = None if layout.pictures else re.search(r"creativecommons\.org/licenses/([a-z-]+)/(4\.0)", stated)
+    given = "-".join(settings.license.lower().split()) if settings.license else None
+    if given is not None and not re.fullmatch(r"[a-z0-9][a-z0-9.+-]*", given):
+        raise KddaugError(f"--license takes a Hub id such as cc-by-4.0, mit or other, not {settings.license!r}.")
     return {
         "files": [path.name for path in layout.questions.values()],
-        "license": settings.license.strip().lower()
-        if settings.license
-        else commons and f"cc-{commons[1]}-{commons[2]}",
+        "validation": {"share": settings.validation, "seed": settings.seed} if settings.validation else None,
+        "license": given or (commons and f"cc-{commons[1]}-{commons[2]}"),
         "stated_license": stated or None,
         "credit": settings.credit or credit or None,
     }

@@ -1,7 +1,6 @@
 """The teachers of a run: those that were named, or a pair trained here."""
 
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,7 +8,7 @@ import pyarrow.compute as pc
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.digests import digest, lowest_share
 from kddaug_hf.hardware import processes
-from kddaug_hf.models.storage import StoredModel, model_digest, require_model_folder, save_model
+from kddaug_hf.models.storage import StoredModel, require_model_folder, save_model
 from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
 from kddaug_hf.recipes.training_set import TrainingSet
@@ -24,14 +23,10 @@ FOLDER = "teacher"
 class Teacher:
     def __init__(self, name: str | Path, data: TrainingSet, features: FeatureStore, in_domain: bool = False) -> None:
         stored = StoredModel(name)
-        self.model, self.in_domain, self._location = stored.load(features.size), in_domain, stored.location
+        self.model, self.in_domain = stored.load(features.size), in_domain
+        role = "teacher pair" if self.model.bias_branch else "in-domain teacher" if in_domain else "teacher"
+        self.record = {"role": role, **stored.describe(self.model)}
         self.may_have_seen_audit = stored.record.get("unseen") != digest(audit_images(data))
-
-    def record(self) -> dict[str, Any]:
-        """The teacher's entry in the manifest. Its revision is a Hub commit, or else the digest of its weights."""
-        role = "teacher pair" if self.model.bias_branch else "in-domain teacher" if self.in_domain else "teacher"
-        place = self._location.record()
-        return {"role": role, "revision": place.pop("commit", None) or model_digest(self.model), **place}
 
 
 def audit_images(data: TrainingSet) -> list[str]:

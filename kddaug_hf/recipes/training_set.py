@@ -26,12 +26,6 @@ class TrainingSet:
         self.images: list[str] = self.rows["image_id"].unique().to_pylist()
 
     @cached_property
-    def identity(self) -> str:
-        """Equal for two imports of the same training rows, whatever their order and their files' bytes."""
-        rows = self.rows.select(["question_id", "image_id", "question", "answer"]).sort_by("question_id")
-        return digest(rows.to_pydict())
-
-    @cached_property
     def lexicon(self) -> Lexicon:
         return Lexicon(self.corpus.object_names())
 

@@ -29,7 +29,7 @@ def _number(value: object) -> object:
 
 
 def render_report(corpus: Corpus) -> str:
-    """The page for every augmented config of `corpus`, newest first."""
+    """The page for every augmented config of `corpus` that fits its training split, newest first."""
     before = answer_counts(corpus, ORIGINAL) if ORIGINAL in corpus.configs else {}
     sections = [
         {
@@ -39,7 +39,8 @@ def render_report(corpus: Corpus) -> str:
             "distributions": distributions(before, answer_counts(corpus, name)),
             "gallery": gallery(corpus, name),
         }
-        for name in reversed(augmented_configs({"configs": corpus.configs}))
+        for name in reversed(augmented_configs(corpus.manifest))
+        if not corpus.is_outdated(name)
     ]
     templates = Environment(
         loader=PackageLoader("kddaug_hf.report", "assets"), autoescape=True, undefined=StrictUndefined

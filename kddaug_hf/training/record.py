@@ -15,10 +15,11 @@ def training_record(
     model: UpDn,
     corpus: Corpus,
     features: FeatureStore,
-    objective: str | None,
+    objective: str,
     settings: FitSettings,
     phases: list[dict[str, Any]],
     augmented: str | None = None,
+    start: dict[str, str] | None = None,
 ) -> dict[str, Any]:
     """The finished model's settings and data, and its scores on the splits that it was not trained on."""
     predictor, scores = Predictor(model, features, settings.precision), []
@@ -26,10 +27,14 @@ def training_record(
         rows = corpus.table(ORIGINAL, split)
         if not rows["answer"].null_count and all(image in features for image in rows["image_id"].unique().to_pylist()):
             for biased in (False, True) if predictor.has_bias_branch else (False,):
-                scores.append(score_rows(predictor.predict(rows, biased), split, rows) | {"bias_branch": biased})
+                scores.append(
+                    score_rows(predictor.predict(rows, biased), split, rows)
+                    | {"bias_branch": biased, "digest": corpus.digest(ORIGINAL, split)}
+                )
     digests = {config: corpus.digest(config) for config in (ORIGINAL, augmented, "features") if config}
     return {
         "objective": objective,
+        "start": start,
         "sizes": {
             "feature_size": model.config.feature_size,
             "hidden_size": model.config.hidden_size,
