@@ -31,7 +31,7 @@ def forward(
 
     question = model.gru(vectors)[0][torch.arange(len(vectors)), lengths - 1]
     scores = model.attention(f(model.attention_region, features) * f(model.attention_question, question)[:, None])
-    attention = scores.masked_fill(~real[..., None], -1e30).softmax(1)
+    attention = scores.masked_fill(~real[..., None], -1e30).softmax(1) * real[..., None]
     joint = f(model.joint_question, question) * f(model.joint_region, (attention * features).sum(1))
     logits = model.classifier(f(model.classifier_hidden, joint))
     if kinds is None or model.bias_branch is None:

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from kddaug_hf import augment
+from kddaug_hf import augment, import_corpus
 from kddaug_hf.corpus.schema import ROW_SCHEMA, schema_of
 from kddaug_hf.text.answers import answer_type
 from kddaug_hf.text.questions import question_type
@@ -141,3 +142,11 @@ def run_snippet(markdown):
     variables = {}
     exec(snippets(markdown)[0], variables)
     return variables
+
+
+def reimport_with_another_question(world, corpus):
+    """Leave the corpus's augmented configs outdated."""
+    source = shutil.copytree(world, corpus.parent / "changed")
+    path = source / "demo_train_questions.json"
+    path.write_text(path.read_text().replace("?", " now?", 1))
+    import_corpus(source, corpus)

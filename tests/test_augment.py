@@ -163,3 +163,9 @@ def test_a_teacher_for_other_features_is_refused(augmented, tmp_path):
     source = write_source(tmp_path / "source", SPLITS, SCENES)
     with pytest.raises(KddaugError, match="regions of 88 values; this corpus has 6"):
         augment(source, tmp_path / "corpus", teacher=augmented / "teacher", paraphrases=0)
+
+
+def test_a_users_model_in_the_teacher_folder_is_not_replaced(corpus):
+    kddaug_hf.train(corpus, corpus / "teacher", **TINY)
+    with pytest.raises(KddaugError, match="a model of your own"):
+        augment(corpus, paraphrases=0, **TINY)

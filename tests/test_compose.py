@@ -20,7 +20,9 @@ from strategies import NOUNS, rows_about, scenes_of
 
 def fitted(rows, scenes):
     table = rows_table(rows)
-    return table, Rules(table, Detections(objects_table(scenes), table["image_id"].to_pylist(), Lexicon(OBJECTS)))
+    return table, Rules(
+        table, Detections(objects_table(scenes), table["image_id"].to_pylist(), Lexicon([*OBJECTS, "pants"]))
+    )
 
 
 def composed(rows, scenes, **options):
@@ -141,3 +143,10 @@ def test_transforms_run_in_plain_streaming_and_forked_maps():
         assert list(source.map(compose, **options, **extra).map(answer, batched=True, **extra)) == expected
     assert Hasher.hash(compose) == identity != Hasher.hash(Compose(select_questions(table, rules)[0][:1], table, rules))
     assert len(pickle.loads(pickle.dumps(compose))(pa.table({"image_id": ["0"]}))) == 2
+
+
+def test_a_swapped_noun_agrees_with_its_verb():
+    rows = [row(1, "What color are the pants?", "red", ["pants"]), row(1, "What color is the dog?", "red", ["dog"])]
+    scenes = {image: [box("pants", "red"), box("dog", "red")] for image in (1, 2)}
+    questions = {question for image, question in composed([*rows, row(2, "Why?", "x", [])], scenes) if image == "2"}
+    assert questions == {"What color are the pants?", "What color is the dog?", "What color are the dogs?"}

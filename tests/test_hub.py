@@ -6,14 +6,25 @@ import uuid
 import pytest
 import torch
 import yaml
-from datasets import load_dataset
+from datasets import get_dataset_config_names, load_dataset
 from huggingface_hub import HfApi, ModelCard
 from transformers import AutoModel
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, evaluate, push, train
 from kddaug_hf.cli.main import main
-from sources import SCENES, SPLITS, TINY, flags, relabel, run_python, run_snippet, snippets, write_source
+from sources import (
+    SCENES,
+    SPLITS,
+    TINY,
+    flags,
+    reimport_with_another_question,
+    relabel,
+    run_python,
+    run_snippet,
+    snippets,
+    write_source,
+)
 
 
 @pytest.fixture
@@ -158,8 +169,9 @@ def test_the_cards_join_repeats_a_validation_split(hub, world, repo, tmp_path, m
     assert main(shlex.split(first)[1:]) == main([*shlex.split(second)[1:], *flags(TINY)]) == 0
 
 
-def test_outdated_rows_are_neither_pushed_nor_exported(hub, corpus, repo, tmp_path):
-    kddaug_hf.import_corpus(write_source(tmp_path / "other", SPLITS, SCENES), corpus)
+def test_outdated_rows_are_neither_pushed_nor_exported(hub, world, corpus, repo, tmp_path):
+    reimport_with_another_question(world, corpus)
+    assert "basic" not in get_dataset_config_names(str(corpus))
     assert "license:" not in (corpus / "README.md").read_text()  # The earlier source's.
     with pytest.raises(KddaugError, match="made from other training rows"):
         push(corpus, repo, "v1")

@@ -88,6 +88,7 @@ def save_pth(source, convert):
 @pytest.mark.parametrize("convert", [torch.from_numpy, np.asarray])
 def test_pth_ids_count_from_one(source, convert):
     save_pth(source, convert)
+    write_source(source, SPLITS, SCENES, columns=6)  # The files that name objects win.
     found = imported(source).table("objects").to_pylist()[0]
     assert (found["names"], found["attributes"]) == (["dog", None], [None, "blue"])
     assert found["boxes"][0] == pytest.approx([0.1, 0.2, 0.5, 1])
@@ -218,7 +219,7 @@ def test_out_never_overwrites_other_files(source, tmp_path):
 
 def test_an_update_interrupted_after_its_commit_is_finished_on_opening(source, monkeypatch):
     imported(source)
-    write_source(source, {"train": SPLITS["train"][:1]}, SCENES)
+    write_source(source, {"train": SPLITS["train"][:1]}, SCENES)  # The test files stay.
 
     def interrupted(self, target):
         raise KeyboardInterrupt
@@ -237,3 +238,18 @@ def test_load_dataset_reads_every_config_and_never_stale_rows(corpus):
     assert load_dataset(str(corpus), "images", split="train")[0]["image"].size == (192, 192)
     kddaug_hf.augment(corpus, teacher=corpus / "teacher", paraphrases=0, max_rows=7)
     assert len(load_dataset(str(corpus), "basic", split="train")) == 7
+
+
+def test_a_new_import_never_removes_a_split_or_the_features(source):
+    before = contents(imported(source, validation=0.5))
+    (source / "features.tsv").unlink()
+    with pytest.raises(KddaugError, match="validation split and objects and features this source would remove"):
+        imported(source)
+    assert contents(Corpus(source.parent / "corpus")) == before
+
+
+def test_only_folders_inside_the_source_name_a_split(tmp_path):
+    for folder in (tmp_path / "test", tmp_path / "test/val"):
+        folder.mkdir()
+        (folder / "questions.json").write_text('[{"question_id": 1, "image_id": 1, "question": "Why?"}]')
+    assert list(imported(tmp_path / "test").splits()) == ["train", "validation"]

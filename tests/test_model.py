@@ -26,9 +26,9 @@ def model():
 def inputs_for(rows, images):
     """Rows that share prefixes and images; the first image has most of them."""
     ids = torch.randint(3, 6, (rows, 6)) * (torch.arange(6) < torch.randint(1, 7, (rows, 1)))
-    real = torch.arange(4) < torch.randint(1, 5, (images, 1))
+    real = torch.arange(4) < (torch.arange(images)[:, None] + 2) % 5  # The fourth image has no region.
     index = torch.randint(images, (rows,)) * (torch.rand(rows) < 0.4)
-    return ids, torch.randn(images, 4, 7) * real[..., None], real[index], index, torch.randint(3, (rows,))
+    return ids, torch.randn(images, 4, 7), real[index], index, torch.randint(3, (rows,))
 
 
 @pytest.mark.parametrize("device", DEVICES)

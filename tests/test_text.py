@@ -94,13 +94,19 @@ NOUNS = {
     "Is the zebra black?": ["zebra"],
     "Are the leaves in the picture green?": ["leaf"],
     "How many doughnuts are in this photo?": ["donut"],
+    "How many oranges are on the plate?": ["orange", "plate"],
+    "Is the orange peeled?": ["orange"],
+    "Is the orange cat wearing glasses?": ["cat", "glasses"],
+    "Are the wine glasses full?": ["wine glass"],
     "What time of day is it?": [],
     "What animal is on the dog's bed?": ["dog", "bed"],
 }
 
 
 def test_nouns_of_real_questions(tagger):
-    lexicon = Lexicon(["person", "dog", "hot dog", "fire hydrant,hydrant", "donut,doughnut", "zebra"])
+    lexicon = Lexicon(
+        ["person", "dog", "hot dog", "fire hydrant,hydrant", "donut,doughnut", "zebra", "orange", "wine glass"]
+    )
     assert Nouns(lexicon)({"question": list(NOUNS)})["nouns"] == list(NOUNS.values())
 
 

@@ -7,7 +7,6 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, UpDnConfig, evaluate, train
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.models.storage import load_model
@@ -22,15 +21,14 @@ from kddaug_hf.training.vocabularies import frequent_answers, grown_model
 from sources import (
     ROOT,
     SCENES,
-    SPLITS,
     TINY,
     flags,
     objects_table,
+    reimport_with_another_question,
     row,
     rows_table,
     run_on_two_processes,
     run_python,
-    write_source,
 )
 
 
@@ -144,8 +142,8 @@ def test_a_diverging_run_stops_and_saves_no_model(corpus, tmp_path):
     assert not (tmp_path / "model").exists()
 
 
-def test_rows_made_from_another_training_split_are_refused(corpus, tmp_path):
-    kddaug_hf.import_corpus(write_source(tmp_path / "source", SPLITS, SCENES), corpus)
+def test_rows_made_from_another_training_split_are_refused(world, corpus, tmp_path):
+    reimport_with_another_question(world, corpus)
     with pytest.raises(KddaugError, match="made from other training rows"):
         train(corpus, tmp_path / "model", augmented="basic")
 

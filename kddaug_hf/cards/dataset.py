@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from kddaug_hf.cards.document import CONFIG_DESCRIPTION, render_card
-from kddaug_hf.corpus.manifest import audit_rows, augmented_configs, shard_name
+from kddaug_hf.corpus.manifest import audit_rows, augmented_configs, is_outdated, shard_name
 from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE
 from kddaug_hf.digests import digest
 
@@ -34,7 +34,11 @@ def dataset_card(
     version: str | None = None,
 ) -> str:
     """The card for `manifest`, as `repo@version` or as a folder."""
-    configs, augmented = manifest["configs"], augmented_configs(manifest)
+    # Outdated rows may include today's test rows, so `load_dataset` is not told of them.
+    configs = {
+        name: record for name, record in manifest["configs"].items() if not is_outdated(manifest["configs"], name)
+    }
+    augmented = augmented_configs({"configs": configs})
     default = [ORIGINAL, *augmented][-1]
     metadata = {
         **({"license": manifest["source"]["license"]} if manifest["source"].get("license") else {}),

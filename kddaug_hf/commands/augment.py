@@ -10,15 +10,17 @@ import pyarrow.parquet as pq
 
 from kddaug_hf.arrays import count_values
 from kddaug_hf.atomic import require_replaceable
-from kddaug_hf.commands.import_corpus import NO_OBJECTS, import_corpus
+from kddaug_hf.commands.import_corpus import import_corpus
 from kddaug_hf.commands.report import write_report
 from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import copy_source, require_config_name, update_corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.progress import bar, log
+from kddaug_hf.readers.regions import NO_OBJECTS
 from kddaug_hf.recipes import basic
 from kddaug_hf.recipes.audit import audit
 from kddaug_hf.recipes.funnel import Funnel, why_empty
@@ -51,9 +53,15 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
 
         encoder = SentenceEncoder(settings.paraphrase_model) if settings.paraphrases else None
         detections = data.detections(settings.object_threshold, settings.attribute_threshold)
-        inputs = (corpus.digest(), detections.identity, settings.only(PairSettings), encoder and encoder.revision)
+        inputs = (
+            corpus.digest(),
+            data.nouns_identity,
+            detections.identity,
+            settings.only(PairSettings),
+            encoder and encoder.revision,
+        )
         pairs = PairShards(
-            corpus.work / "pairs" / digest(basic.VERSION, inputs),
+            corpus.work / "pairs" / digest(basic.VERSIONS, inputs),
             lambda counts: basic.basic_pairs(data, detections, encoder, settings, counts),
         )
     if not pairs.rows:
@@ -116,7 +124,7 @@ def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSetting
     if given := [flag(name) for name, value in importing.items() if value and name != "seed"]:
         raise KddaugError(f"{', '.join(given)} can only apply to source files, and {source} is a corpus already.")
     corpus = Corpus(source, settings.join)
-    if out is None and (corpus.location.repo or settings.join):
+    if out is None and (settings.join or not corpus.is_writable):
         raise KddaugError(f"New rows cannot be added to {source} itself; give --out, a folder for the new corpus.")
     corpus.require("features")
     if "objects" not in corpus.configs:
@@ -152,7 +160,7 @@ def _record(
         "seed": settings.seed,
         "settings": settings.record(),
         "models": models,
-        "made_from": data.corpus.training_identity,
+        "made_from": data.corpus.configs[ORIGINAL]["identity"],
     }
 
 

@@ -19,16 +19,12 @@ from kddaug_hf.readers.bottom_up import TsvFeatures
 from kddaug_hf.readers.layout import Layout, find_layout
 from kddaug_hf.readers.provenance import describe_source
 from kddaug_hf.readers.pth import PthFeatures
-from kddaug_hf.readers.regions import Vocabulary, features_row, objects_row
+from kddaug_hf.readers.regions import NO_OBJECTS, Vocabulary, features_row, objects_row
 from kddaug_hf.readers.soft_labels import add_soft_labels
 from kddaug_hf.readers.vqa import read_split
 from kddaug_hf.settings import ImportSettings
 
 _VERSION = 1
-NO_OBJECTS = (
-    "Pairs are composed from the objects in each image, and these features name none: a six-column TSV has only boxes. "
-    "Import ten-column TSV files or the KDDAug authors' .pth files instead."
-)
 
 
 def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = False, **options: Any) -> dict[str, Any]:
@@ -69,7 +65,7 @@ def _import(layout: Layout, out: Path, settings: ImportSettings, need_objects: b
         splits = _hold_out(splits, settings.validation, settings.seed)
     wanted = dict.fromkeys(image for rows in splits.values() for image in rows["image_id"].unique().to_pylist())
 
-    tsv = TsvFeatures(layout.tsv, wanted)
+    tsv = TsvFeatures(layout.tsv, wanted, labelled_elsewhere=layout.pth)
     pth = PthFeatures(layout.pth, wanted.keys() - tsv.image_ids, layout.pictures)
     if layout.tsv or layout.pth:
         _require_features(splits, tsv.image_ids | pth.image_ids)
@@ -78,16 +74,26 @@ def _import(layout: Layout, out: Path, settings: ImportSettings, need_objects: b
         vocabularies = Vocabulary(layout.objects_vocab, "objects"), Vocabulary(layout.attributes_vocab, "attributes")
     elif need_objects:
         raise KddaugError(f"{some(layout.tsv)}: {NO_OBJECTS}")
-    if tsv.unused + pth.unused:
-        log.info("Leaving out the features of %s images that no question asks about.", f"{tsv.unused + pth.unused:,}")
+    if unused := tsv.unused + len(layout.pth.keys() - wanted.keys()):
+        log.info("Leaving out the features of %s images that no question asks about.", f"{unused:,}")
 
+    pictures = {image: layout.pictures[image] for image in wanted if image in layout.pictures}
     with update_corpus(out) as update:
         update.manifest["source"] = describe_source(layout, settings)
-        update.replace(ORIGINAL)
-        for name, rows in add_soft_labels(splits).items():
+        update.require_kept(
+            splits, {"features": tsv.image_ids | pth.image_ids, "objects": vocabularies, "images": pictures}
+        )
+        splits = add_soft_labels(splits)
+        update.replace(ORIGINAL, identity=training_identity(splits["train"]) if "train" in splits else None)
+        for name, rows in splits.items():
             update.split(ORIGINAL, name).append(rows)
         _write_regions(update, tsv, pth, vocabularies)
-        _write_pictures(update, {image: layout.pictures[image] for image in wanted if image in layout.pictures})
+        _write_pictures(update, pictures)
+
+
+def training_identity(rows: pa.Table) -> str:
+    """Equal for two imports of the same training rows, whatever their order and their files' bytes."""
+    return digest(rows.select(["question_id", "image_id", "question", "answer"]).sort_by("question_id").to_pydict())
 
 
 def _hold_out(splits: dict[str, pa.Table], share: float, seed: int) -> dict[str, pa.Table]:
@@ -121,12 +127,8 @@ def _write_regions(
     if total:
         log.info("Reading the features of %s images.", f"{total:,}")
         update.replace("features")
-    else:
-        update.remove("features")
     if vocabularies:
         update.replace("objects", vocabulary=vocabularies[0].lines)
-    else:
-        update.remove("objects")
     for regions in bar("Features", chain(tsv, pth), total=total):
         size = size or regions.features.shape[1]
         if regions.features.shape[1] != size:
@@ -139,9 +141,7 @@ def _write_regions(
 
 
 def _write_pictures(update: CorpusUpdate, pictures: dict[str, Path]) -> None:
-    if not pictures:
-        update.remove("images")
-        return
-    update.replace("images")
+    if pictures:
+        update.replace("images")
     for image, path in bar("Pictures", pictures.items()):
         update.split("images").append_row(image_id=image, image={"bytes": path.read_bytes(), "path": path.name})

@@ -62,3 +62,9 @@ def audit_rows(audit: dict[str, Any]) -> list[tuple[object, ...]]:
     bands = {f"confidence {band}": group for band, group in audit["by_confidence"].items()}
     groups = {"all": audit, **audit["by_method"], **bands}
     return [(name, g["rows"], g["accuracy"], g.get("rule"), g["prior"]) for name, g in groups.items()]
+
+
+def is_outdated(configs: dict[str, Any], name: str) -> bool:
+    """Whether a config, or the one that it was exported from, was made from another training split."""
+    made_from = configs.get(configs[name].get("of", name), {}).get("made_from")
+    return made_from is not None and "original" in configs and made_from != configs["original"]["identity"]

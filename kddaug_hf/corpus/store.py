@@ -13,7 +13,7 @@ from datasets import Dataset
 from huggingface_hub import cached_assets_path
 
 from kddaug_hf.atomic import WORK, finish_update
-from kddaug_hf.corpus.manifest import MANIFEST, read_manifest, shard_name
+from kddaug_hf.corpus.manifest import MANIFEST, is_outdated, read_manifest, shard_name
 from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS, schema_of
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
@@ -56,30 +56,21 @@ class Corpus:
         tables = (self.table(ORIGINAL, split, ["image_id", "question"]) for split in self.splits())
         return {pair for rows in tables for pair in zip(*rows.to_pydict().values(), strict=True)}
 
-    @cached_property
-    def training_identity(self) -> str:
-        """Equal for two imports of the same training rows, whatever their order and their files' bytes."""
-        rows = self.table(columns=["question_id", "image_id", "question", "answer"])
-        return digest(rows.sort_by("question_id").to_pydict())
-
-    def is_outdated(self, config: str) -> bool:
-        """Whether `config`, or the one that it was exported from, was made from another training split."""
-        made_from = self.configs.get(self.configs[config].get("of", config), {}).get("made_from")
-        if made_from is None or ORIGINAL not in self.configs:
-            return False
-        return "train" not in self.splits() or made_from != self.training_identity
-
     def require_current(self, config: str) -> None:
-        if self.is_outdated(config):
+        if is_outdated(self.configs, config):
             raise KddaugError(
                 f"`{config}` was made from other training rows than {self.name} has now, and those may include its "
                 "test rows. Run `kddaug augment` again, or use the source as it was imported then."
             )
 
+    @property
+    def is_writable(self) -> bool:
+        return not self.location.repo and os.access(self.folder, os.W_OK)
+
     @cached_property
     def work(self) -> Path:
         """Where caches and checkpoints go: inside the corpus, unless that is read-only or on the Hub."""
-        if not self.location.repo and os.access(self.folder, os.W_OK):
+        if self.is_writable:
             return self.folder / WORK
         return cached_assets_path("kddaug_hf", "work", digest(self.location.repo or self.folder.resolve()))
 

@@ -1,7 +1,7 @@
 """Writing configs into a corpus."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from kddaug_hf.atomic import require_ours, update_folder
 from kddaug_hf.cards.dataset import dataset_card
 from kddaug_hf.cards.document import CARD
-from kddaug_hf.corpus.manifest import MANIFEST, NAME, record_bytes, shard_name
+from kddaug_hf.corpus.manifest import MANIFEST, NAME, is_outdated, record_bytes, shard_name
 from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE, RESERVED, SOURCE_CONFIGS, schema_of
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.digests import files_digest
@@ -84,6 +84,16 @@ class CorpusUpdate:
         self.manifest["configs"].pop(config, None)
         self.manifest["configs"][config] = {"splits": {}, **record}
 
+    def require_kept(self, splits: Collection[str], contents: Mapping[str, object]) -> None:
+        """Refuse a new source that lacks one of the corpus's `splits`, or the `contents` of a per-image config."""
+        configs = self.manifest["configs"]
+        lost = [f"{split} split" for split in configs.get(ORIGINAL, {}).get("splits", ()) if split not in splits]
+        if lost := lost + [name for name in PER_IMAGE if name in configs and not contents.get(name)]:
+            raise KddaugError(
+                f"{self.folder} is a corpus whose {' and '.join(lost)} this source would remove. Repeat the options "
+                "that it was imported with, or choose another --out."
+            )
+
     def remove(self, config: str) -> None:
         if self.manifest["configs"].pop(config, None) is not None:
             (self.stage / config).mkdir()
@@ -108,6 +118,8 @@ class CorpusUpdate:
         self.manifest["configs"] = dict(
             sorted(configs.items(), key=lambda c: (c[0] != ORIGINAL, c[0] not in PER_IMAGE))
         )
+        for name in (name for name in configs if is_outdated(configs, name)):
+            log.warning("`%s` was made from other training rows, and cannot be used until it is made again.", name)
         self.manifest["withheld"] = [name for name in self.manifest.get("withheld", ()) if name not in configs]
         (self.stage / MANIFEST).write_bytes(record_bytes(self.manifest))
         (self.stage / CARD).write_text(dataset_card(self.manifest, self.folder / CARD), encoding="utf-8")
@@ -144,11 +156,9 @@ def copy_source(corpus: Corpus, folder: Path) -> Corpus:
     changed = [name for name in sorted(SOURCE_CONFIGS) if present.get(name) != corpus.configs.get(name)]
     if changed:
         with update_corpus(folder) as update:
+            update.require_kept(corpus.splits(), corpus.configs)
             update.manifest["source"] = corpus.manifest["source"]
             for name in changed:
-                if name not in corpus.configs:
-                    update.remove(name)
-                    continue
                 update.replace(name, **corpus.configs[name])
                 (update.stage / name).mkdir()
                 for path in (path for split in corpus.splits(name) for path in corpus.files(name, split)):

@@ -169,13 +169,15 @@ class UpDn(PreTrainedModel):
             with torch.no_grad():
                 slope = by_image.matmul(query * self.attention_region.weight.sum(1).to(query), keys.sign(), True)
             logits = logits + probe * slope
-        if region_mask is not None:
-            logits = logits.masked_fill(~region_mask.to(logits.device), torch.finfo(logits.dtype).min)
-        attention = logits.softmax(1).to(features)
+        hidden_regions = torch.tensor(False) if region_mask is None else ~region_mask
+        hidden_regions = hidden_regions.to(logits.device)
+        logits = logits.masked_fill(hidden_regions, torch.finfo(logits.dtype).min)
+        attention = logits.softmax(1).masked_fill(hidden_regions, 0).to(features)  # A row may have none left.
 
-        # The attention sums to 1, so pooling commutes with the linear layer: do first whichever shrinks the work.
+        # Pooling commutes with the projection, so do first whichever shrinks the work.
         if len(questions) > images * regions:
-            seen = by_image.matmul(attention, self.joint_region(features))
+            projected = F.linear(features, self.joint_region.weight)
+            seen = by_image.matmul(attention, projected) + self.joint_region.get_parameter("bias").to(projected)
         else:
             seen = self.joint_region(by_image.matmul(attention, features))
         if probe is not None:

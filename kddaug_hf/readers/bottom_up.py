@@ -37,7 +37,7 @@ class TsvFeatures:
     Making one checks the shape of every line without decoding any, so a fault shows before the long work.
     """
 
-    def __init__(self, paths: list[Path], wanted: Collection[str]) -> None:
+    def __init__(self, paths: list[Path], wanted: Collection[str], labelled_elsewhere: Collection[str] = ()) -> None:
         self._paths = paths
         chosen: dict[str, tuple[Path, int]] = {}
         self.labelled: set[str] = set()
@@ -56,7 +56,12 @@ class TsvFeatures:
                 whole.add(line.image_id)
                 if line.size:
                     sizes.setdefault(line.size, line.place)
-                if line.image_id in wanted and line.image_id not in (self.labelled if line.labelled else chosen):
+                better = self.labelled if line.labelled else labelled_elsewhere
+                if (
+                    line.image_id in wanted
+                    and line.image_id not in better
+                    and (line.labelled or line.image_id not in chosen)
+                ):
                     chosen[line.image_id] = (path, number)
                     if line.labelled:
                         self.labelled.add(line.image_id)
@@ -72,7 +77,7 @@ class TsvFeatures:
             )
         self._size = next(iter(sizes), 1)
         self._chosen = set(chosen.values())
-        self.image_ids, self.unused = set(chosen), len(whole) - len(chosen)
+        self.image_ids, self.unused = set(chosen), len(whole.difference(wanted))
 
     def __iter__(self) -> Iterator[Regions]:
         for path in self._paths:

@@ -1,5 +1,6 @@
 """Finding the files of a source folder."""
 
+import filecmp
 import os
 import re
 from collections.abc import Iterator
@@ -46,13 +47,13 @@ def find_layout(folder: Path, settings: ImportSettings) -> Layout:
     if folder.is_file():
         raise KddaugError(f"{folder} is a file; give the folder that holds the questions and annotations.")
     files = list(_files(folder))
-    questions = _by_split(_named(files, r".*questions.*\.json"), "questions")
+    questions = _by_split(folder, _named(files, r".*questions.*\.json"), "questions")
     if not questions:
         raise KddaugError(
             f"{folder} has no questions file, such as v2_OpenEnded_mscoco_train2014_questions.json "
             "or vqacp_v2_train_questions.json."
         )
-    annotations = _by_split(_named(files, r".*annotations.*\.json"), "annotations")
+    annotations = _by_split(folder, _named(files, r".*annotations.*\.json"), "annotations")
     if alone := [path for split, path in annotations.items() if split not in questions]:
         raise KddaugError(f"{alone[0]} has no questions file for its split beside it.")
 
@@ -68,10 +69,10 @@ def find_layout(folder: Path, settings: ImportSettings) -> Layout:
         questions,
         annotations,
         tsv,
-        {image_id(path.stem): path for path in pth},
+        _by_image(pth, "--features"),
         _vocabulary(settings.objects_vocab, beside, "objects"),
         _vocabulary(settings.attributes_vocab, beside, "attributes"),
-        {image_id(path.stem): path for path in pictures if path.name.lower().endswith(_PICTURE_ENDINGS)},
+        _by_image([path for path in pictures if path.name.lower().endswith(_PICTURE_ENDINGS)], "--images"),
     )
 
 
@@ -100,6 +101,7 @@ def _named(files: list[Path], pattern: str) -> list[Path]:
 
 
 def _split_of(path: Path) -> str:
+    """`path` is relative to the source, so that the source's own name has no say."""
     for name in (path.name, path.parent.name):
         for split, word in _SPLIT_WORDS.items():
             if re.search(rf"(?<![a-z]){word}(?![a-z])" if name == path.name else rf"^{word}\d*$", name.lower()):
@@ -107,13 +109,24 @@ def _split_of(path: Path) -> str:
     return "train"
 
 
-def _by_split(paths: list[Path], kind: str) -> dict[str, Path]:
+def _by_split(folder: Path, paths: list[Path], kind: str) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in paths:
-        split = _split_of(path)
+        split = _split_of(path.relative_to(folder))
         if found.setdefault(split, path) != path:
             raise KddaugError(f"Both {found[split]} and {path} hold the {split} {kind}; keep one dataset in a folder.")
     return {split: found[split] for split in _SPLIT_WORDS if split in found}
+
+
+def _by_image(paths: list[Path], option: str) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in paths:
+        first = found.setdefault(image_id(path.stem), path)
+        if first != path and not filecmp.cmp(first, path, shallow=False):
+            raise KddaugError(
+                f"{first} and {path} differ but name one image; remove one, or name a folder with {option}."
+            )
+    return found
 
 
 def _vocabulary(given: str | None, files: list[Path], kind: str) -> Path | None:

@@ -20,7 +20,6 @@ class PthFeatures:
     def __init__(self, paths: dict[str, Path], wanted: Collection[str], pictures: dict[str, Path]) -> None:
         self._paths, self._pictures = {image: path for image, path in paths.items() if image in wanted}, pictures
         self.image_ids = self.labelled = set(self._paths)
-        self.unused = len(paths) - len(self._paths)
 
     def __iter__(self) -> Iterator[Regions]:
         for image, path in self._paths.items():

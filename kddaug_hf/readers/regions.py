@@ -10,6 +10,11 @@ import numpy as np
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.files import open_source
 
+NO_OBJECTS = (
+    "Pairs are composed from the objects in each image, and these features name none: a six-column TSV has only boxes. "
+    "Import ten-column TSV files or the KDDAug authors' .pth files instead."
+)
+
 
 @dataclass
 class Labels:

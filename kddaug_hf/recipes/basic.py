@@ -22,7 +22,8 @@ from kddaug_hf.transforms import (
 )
 
 SCHEDULE = "finetune"
-VERSION = 1
+# The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
+VERSIONS = (1, Compose.version, InitialAnswers.version, Paraphrases.version)
 _IMAGES_PER_SHARD = 500
 
 

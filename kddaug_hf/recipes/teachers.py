@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.digests import digest, lowest_share
+from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.storage import StoredModel, require_model_folder, save_model
 from kddaug_hf.models.word_vectors import chosen_source, source_revision
@@ -54,14 +55,18 @@ def trained_teacher(data: TrainingSet, features: FeatureStore, settings: Augment
         fit,
         corpus.object_names(),
         source_revision(settings.word_vectors),
+        data.nouns_identity,
         VERSION,
     )
-    reusable = StoredModel(folder).record.get("inputs") == inputs
+    earlier = StoredModel(folder).record
+    if earlier and "inputs" not in earlier:
+        raise KddaugError(f"{folder} holds a model of your own; name it with --teacher, or move it away.")
+    reusable = earlier.get("inputs") == inputs
     processes().wait_for_everyone()
     if reusable:
         log.info("Reusing the teacher in %s.", folder)
     else:
-        log.info("Training the LMH-CSS teacher pair.")
+        log.info("Training the LMH-CSS teacher pair%s.", f", in place of the one in {folder}" if earlier else "")
         model, phase = train_on_original(
             corpus, features, data.rows_with_nouns.filter(pc.invert(in_audit(data))), "css", fit
         )

@@ -11,9 +11,11 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.progress import log
+from kddaug_hf.readers.regions import NO_OBJECTS
 from kddaug_hf.recipes.funnel import Funnel
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.transforms import Detections, Nouns, detections
+from kddaug_hf.transforms.tagger import tagger_version
 
 
 class TrainingSet:
@@ -30,15 +32,26 @@ class TrainingSet:
         return Lexicon(self.corpus.object_names())
 
     @cached_property
+    def nouns_identity(self) -> str:
+        tagger = tagger_version() if self.rows["nouns"].null_count else None
+        return digest(self.corpus.digest(), Nouns(self.lexicon).identity, tagger)
+
+    @cached_property
     def rows_with_nouns(self) -> pa.Table:
-        nouns = Nouns(self.lexicon)
-        cache = self.corpus.work / "nouns" / f"{digest(self.corpus.digest(), nouns.identity)}.parquet"
+        cache = self.corpus.work / "nouns" / f"{self.nouns_identity}.parquet"
         if not cache.exists():
             log.info("Finding the nouns of %s questions.", f"{len(self.rows):,}")
             with atomic_file(cache) as temporary:
-                pq.write_table(Funnel().map("nouns", nouns, self.rows).select(["nouns"]), temporary)
+                pq.write_table(Funnel().map("nouns", Nouns(self.lexicon), self.rows).select(["nouns"]), temporary)
         return with_columns(self.rows, nouns=pq.read_table(cache)["nouns"])
 
     def detections(self, object_threshold: float, attribute_threshold: float) -> Detections:
         objects = self.corpus.table("objects", columns=detections.COLUMNS)
+        lacking = len(set(self.images).difference(objects["image_id"].to_pylist()))
+        if lacking == len(self.images):
+            raise KddaugError(f"The training images of {self.corpus.name}: {NO_OBJECTS}")
+        if lacking:
+            log.warning(
+                "%d training images have six-column features, which name no objects, and get no pairs.", lacking
+            )
         return Detections(objects, self.images, self.lexicon, object_threshold, attribute_threshold)

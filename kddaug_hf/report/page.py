@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from kddaug_hf.corpus.manifest import audit_rows, augmented_configs
+from kddaug_hf.corpus.manifest import audit_rows, augmented_configs, is_outdated
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.report.gallery import gallery
@@ -40,7 +40,7 @@ def render_report(corpus: Corpus) -> str:
             "gallery": gallery(corpus, name),
         }
         for name in reversed(augmented_configs(corpus.manifest))
-        if not corpus.is_outdated(name)
+        if not is_outdated(corpus.configs, name)
     ]
     templates = Environment(
         loader=PackageLoader("kddaug_hf.report", "assets"), autoescape=True, undefined=StrictUndefined

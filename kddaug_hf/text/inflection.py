@@ -19,12 +19,11 @@ _PLURALS |= {
     """.split()
 }
 _SINGULARS = {many: one for one, many in _PLURALS.items()} | {"busses": "bus"}
-_UNCHANGED = frozenset(
-    """
-    sheep deer fish moose bison cattle aircraft pants shorts jeans tights scissors sunglasses eyeglasses goggles
-    clothes pajamas overalls christmas news series species lens gas canvas ramen abdomen specimen
-    """.split()
+_ONLY_PLURAL = frozenset(
+    "pants shorts jeans tights scissors sunglasses eyeglasses goggles clothes pajamas overalls".split()
 )
+_INVARIANT = frozenset("sheep deer fish moose bison cattle aircraft series species".split())
+_UNCHANGED = _ONLY_PLURAL | _INVARIANT | frozenset("christmas news lens gas canvas ramen abdomen specimen".split())
 
 
 @lru_cache(maxsize=1 << 16)
@@ -42,10 +41,15 @@ def singular(word: str) -> str:
 def plural(word: str) -> str:
     if word in _PLURALS:
         return _PLURALS[word]
-    if word in _UNCHANGED:
+    if word in _UNCHANGED or is_plural(word):
         return word
     if word.endswith("man") and word != "human":
         return word[:-3] + "men"
     if re.search(r"[^aeiou]y$", word):
         return word[:-1] + "ies"
     return word + ("es" if word.endswith(("ch", "sh", "x", "s", "zz")) else "s")
+
+
+def is_plural(word: str) -> bool | None:
+    """None for a word that is the same in both numbers."""
+    return None if word in _INVARIANT else word in _ONLY_PLURAL or singular(word) != word

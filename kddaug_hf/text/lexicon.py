@@ -11,6 +11,8 @@ COLOR_WORDS = frozenset(
 
 
 def _phrase(parts: list[str]) -> str:
+    if parts == ["glasses"]:  # Those that are worn, unlike "wine glasses".
+        return "glasses"
     return " ".join([*parts[:-1], *map(singular, parts[-1:])])
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from kddaug_hf.text.inflection import singular
+from kddaug_hf.text.inflection import is_plural
 from kddaug_hf.text.lexicon import Lexicon, plural_phrase
 from kddaug_hf.text.questions import WORD, prefix_length, question_key, words
 from kddaug_hf.text.sensitive import is_sensitive
@@ -20,7 +20,8 @@ def template_of(question: str, kind: str, noun: str, lexicon: Lexicon) -> Templa
     if len(found) != 1:
         return None
     first, last = found[0][0], found[0][1] - 1
-    return question[: spans[first][0]], question[spans[last][1] :], singular(text[last]) != text[last]
+    many = is_plural(text[last])
+    return question[: spans[first][0]], question[spans[last][1] :], "are" in text if many is None else many
 
 
 class ColorSwap:
@@ -45,9 +46,10 @@ class ColorSwap:
 
     def _fill(self, template: Template, noun: str) -> tuple[str, str] | None:
         if (template, noun) not in self._filled:
-            before, after, is_plural = template
+            before, after, many = template
             before = re.sub(r"\ban? $", "an " if noun[0] in "aeiou" else "a ", before)
-            question = before + (plural_phrase(noun) if is_plural else noun) + after
-            allowed = self._allow_sensitive or not is_sensitive(question)
+            question = before + (plural_phrase(noun) if many else noun) + after
+            agrees = many or not is_plural(noun.split()[-1])
+            allowed = agrees and (self._allow_sensitive or not is_sensitive(question))
             self._filled[template, noun] = (question, question_key(question)) if allowed else None
         return self._filled[template, noun]

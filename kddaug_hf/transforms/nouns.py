@@ -62,9 +62,11 @@ class Nouns(Transform):
         for first, end, noun in self.lexicon.segments(text, prefix):
             # The tagger takes many a "kite" or "bear" for an adjective or a verb; the detector's list knows better.
             named = end - first > 1 or (first > 0 and text[first - 1] in _DETERMINERS and self.lexicon.knows(noun))
-            if (named or (tagged[first] and text[first].isalpha() and len(noun) > 1)) and not (
-                noun in _ABSTRACT or noun in COLOR_WORDS
-            ):
+            if end - first == 1 and text[first] in COLOR_WORDS:
+                counts = named and not any(tagged[end : end + 1])  # "the orange", but not "the orange cat".
+            else:
+                counts = named or (tagged[first] and text[first].isalpha() and len(noun) > 1)
+            if counts and noun not in _ABSTRACT:
                 nouns.append(noun)
         return _once(nouns)
 

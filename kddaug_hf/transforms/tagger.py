@@ -1,6 +1,7 @@
 """Loading spaCy's part-of-speech tagger."""
 
 from functools import cache
+from importlib.metadata import distributions
 from typing import Any
 
 from huggingface_hub import snapshot_download
@@ -8,6 +9,11 @@ from huggingface_hub import snapshot_download
 from kddaug_hf.errors import KddaugError, first_line
 
 MODEL = "en_core_web_sm"
+
+
+def tagger_version() -> list[str]:
+    """The installed versions of spaCy and its pipeline, found without importing either."""
+    return [found.version for name in ("spacy", MODEL) for found in distributions(name=name)]
 
 
 @cache
