@@ -29,7 +29,8 @@ def forward(
     def f(layer: nn.Module, inputs: Tensor) -> Tensor:
         return F.relu(layer(inputs))
 
-    question = model.gru(vectors)[0][torch.arange(len(vectors)), lengths - 1]
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        question = model.gru(vectors)[0][torch.arange(len(vectors)), lengths - 1]
     scores = model.attention(f(model.attention_region, features) * f(model.attention_question, question)[:, None])
     attention = scores.masked_fill(~real[..., None], -1e30).softmax(1) * real[..., None]
     joint = f(model.joint_question, question) * f(model.joint_region, (attention * features).sum(1))

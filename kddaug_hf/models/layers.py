@@ -1,5 +1,7 @@
 """UpDn's layers, written so that work shared by several rows is done once."""
 
+import warnings
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,13 +11,26 @@ from kddaug_hf.arrays import offsets, rank_within
 
 
 class NormedLinear(nn.Module):
-    """A weight-normalised linear layer with one scale. Unlike torch's parametrisation, it can be pickled."""
+    """A weight-normalised linear layer with one scale. Unlike torch's parametrisation, it can be pickled.
 
-    def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
+    Its weights start at `gain` times torch's usual size, and its bias around `offset`.
+    """
+
+    def __init__(self, inputs: int, outputs: int, bias: bool = True, gain: float = 1, offset: float = 0) -> None:
         super().__init__()
+        self.gain, self.offset = gain, offset
         self.direction = nn.Parameter(torch.empty(outputs, inputs))
         self.scale = nn.Parameter(torch.empty(()))
         self.bias = nn.Parameter(torch.empty(outputs)) if bias else None
+
+    def reset_parameters(self) -> None:
+        # Only `torch.nn.init` is used: transformers patches it to spare weights that were just loaded.
+        outputs, inputs = self.direction.shape
+        bound = inputs**-0.5
+        nn.init.uniform_(self.direction, -bound, bound)
+        nn.init.constant_(self.scale, self.gain * (outputs / 3) ** 0.5)  # The root is the direction's expected norm.
+        if self.bias is not None:
+            nn.init.uniform_(self.bias, self.offset - bound, self.offset + bound)
 
     @property
     def weight(self) -> Tensor:
@@ -45,7 +60,9 @@ def final_states(gru: nn.GRU, embedding: nn.Embedding, tokens: Tensor, probe: Te
     if embedding.weight.is_cuda:
         tokens = tokens.to(embedding.weight.device)
         vectors = embedding(tokens) if probe is None else embedding(tokens) + probe[..., None]
-        return gru(vectors)[0][torch.arange(len(tokens)), (tokens != 0).sum(1) - 1]
+        # cuDNN would round float32 to TF32, and it warns at every call that it cannot pack bfloat16 weights.
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False), warnings.catch_warnings(action="ignore"):
+            return gru(vectors)[0][torch.arange(len(tokens)), (tokens != 0).sum(1) - 1]
 
     ids = tokens.cpu().numpy()
     node = np.zeros(len(ids), np.int64) if probe is None else np.arange(len(ids))  # Probed rows share nothing.

@@ -18,6 +18,7 @@ from kddaug_hf.text.questions import words
 
 SPECIAL_WORDS = ("[pad]", "[unknown]", "[mask]")
 PAD, UNKNOWN, MASK = range(len(SPECIAL_WORDS))
+_HE_GAIN = 6**0.5
 
 
 class UpDnConfig(PreTrainedConfig):
@@ -85,26 +86,21 @@ class UpDn(PreTrainedModel):
         self.attention_region = NormedLinear(config.feature_size, hidden)
         self.attention_question = NormedLinear(hidden, hidden)
         self.attention = NormedLinear(hidden, 1, bias=False)  # A bias would cancel in the softmax.
-        self.joint_region = NormedLinear(config.feature_size, hidden)
-        self.joint_question = NormedLinear(hidden, hidden)
-        self.classifier_hidden = NormedLinear(hidden, 2 * hidden)
-        self.classifier = NormedLinear(2 * hidden, len(config.answers))
+        # With torch's smaller weights, and no offset to let the question through, attention often settles
+        # on whichever region is the same in every image, and the model never learns to look.
+        self.joint_region = NormedLinear(config.feature_size, hidden, gain=_HE_GAIN, offset=0.5)
+        self.joint_question = NormedLinear(hidden, hidden, gain=_HE_GAIN)
+        self.classifier_hidden = NormedLinear(hidden, 2 * hidden, gain=_HE_GAIN)
+        self.classifier = NormedLinear(2 * hidden, len(config.answers), gain=_HE_GAIN)
         self.bias_branch = None if config.question_types is None else BiasBranch(config)
         self.post_init()
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
-        # Only `torch.nn.init` is used: transformers patches it to spare weights that were just loaded.
-        if isinstance(module, NormedLinear):
-            bound = module.direction.shape[1] ** -0.5
-            nn.init.uniform_(module.direction, -bound, bound)
-            if module.bias is not None:
-                nn.init.uniform_(module.bias, -bound, bound)
-            nn.init.constant_(module.scale, (len(module.direction) / 3) ** 0.5)  # The direction's expected norm.
-        elif isinstance(module, BiasBranch):
+        if isinstance(module, BiasBranch):
             nn.init.constant_(module.smoothing, -1)
             nn.init.zeros_(module.prior)
-        elif isinstance(module, nn.Embedding | nn.GRU | nn.Linear):
+        elif isinstance(module, NormedLinear | nn.Embedding | nn.GRU | nn.Linear):
             module.reset_parameters()
 
     @cached_property
