@@ -16,7 +16,7 @@ def compute_dtype(precision: str | None) -> torch.dtype:
     if precision is None:
         kind = processes().device.type
         if kind == "cpu":
-            native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+            native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
         else:
             native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         precision = "bf16" if native else "fp32"
