@@ -52,10 +52,10 @@ def main() -> None:
     results = []
     for name, precision in (("default", None), ("float32", "fp32")):
         summary = kddaug_hf.augment(
-            folder, teacher=teacher_folder, recipe="basic", name=name, precision=precision, paraphrases=args.paraphrases
+            folder, teacher=teacher_folder, recipe="basic", precision=precision, paraphrases=args.paraphrases
         )
         seconds = next(step["seconds"] for step in summary["steps"] if step["name"] == "label")
-        results.append((f"augment, {name}", kddaug_hf.Corpus(folder).table(name), seconds))
+        results.append((f"augment, {name}", kddaug_hf.Corpus(folder).table("basic"), seconds))
         if name == "default" and compute_dtype(None) == compute_dtype("fp32"):
             break
 

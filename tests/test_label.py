@@ -13,7 +13,7 @@ from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.models.storage import load_model
 from kddaug_hf.transforms import Label
 from kddaug_hf.transforms.teacher_weights import dynamic_weights, fixed_weights
-from sources import row, rows_table
+from sources import row, rows_table, run_python
 
 
 @pytest.fixture(scope="module")
@@ -97,3 +97,10 @@ def test_labelling_maps_over_bare_pairs_streamed_or_not(parts):
     for source in (dataset, dataset.to_iterable_dataset()):
         mapped = pa.Table.from_pylist(list(source.map(label, batched=True, batch_size=64)))
         assert scores_of(mapped) == [pytest.approx(scores, abs=1e-5) for scores in expected]
+
+
+def test_the_benchmark_runs_and_finds_the_plain_ways_scores(world, tmp_path):
+    output = run_python("-m", "benchmarks.labelling", world, tmp_path, "--plain-pairs", 64, "--paraphrases", 0)
+    differences = [float(line.split()[-1]) for line in output.splitlines() if line.startswith(("augment", "datasets"))]
+    assert len(differences) >= 2
+    assert min(differences) < 1e-4
