@@ -47,8 +47,8 @@ def main() -> None:
 
     folder, teacher_folder = args.work / "corpus", args.work / "teacher"
     kddaug_hf.import_corpus(args.source, folder)
-    # Every answer seen twice is a class, so that the output layer is not much narrower than the paper's 2,274.
-    kddaug_hf.train(folder, teacher_folder, model="lmh", hidden_size=1024, min_answer_count=2, max_steps=40)
+    # Every answer is a class, so that a slice's output layer is no narrower than the full data's.
+    kddaug_hf.train(folder, teacher_folder, model="lmh", hidden_size=1024, min_answer_count=1, max_steps=40)
     results = []
     for name, precision in (("default", None), ("float32", "fp32")):
         summary = kddaug_hf.augment(
