@@ -71,8 +71,9 @@ class PlainLabeller:
             has_initial, torch.from_numpy(initial).to(device), self.bias[type_ids(self.prior.types, types)]
         )
 
+        # torch's own `binary_cross_entropy_with_logits` rounds away the small terms of thousands of unlikely answers.
         far_id, far_ood = (
-            F.binary_cross_entropy_with_logits(logits, reference, reduction="none").sum(1, keepdim=True)
+            -(reference * F.logsigmoid(logits) + (1 - reference) * F.logsigmoid(-logits)).sum(1, keepdim=True)
             for logits in (in_domain, bare)
         )
         weight = far_id / (far_id + far_ood)

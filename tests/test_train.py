@@ -38,7 +38,7 @@ def weights(folder):
 
 @pytest.mark.parametrize("model", ["updn", "lmh", "css"])
 def test_each_objective_learns_to_look(corpus, tmp_path, model):
-    train(corpus, tmp_path / "model", model=model, hidden_size=32, epochs=50, learning_rate=0.01, word_vectors="random")
+    train(corpus, tmp_path / "model", model=model, hidden_size=64, epochs=80, learning_rate=0.01, word_vectors="random")
     scores = evaluate(tmp_path / "model", corpus, split="train", bias_branch=model != "updn")
     assert scores["other"] > 70  # The question alone gives about 35.
 
