@@ -38,7 +38,7 @@ def dataset_card(
     configs = {
         name: record for name, record in manifest["configs"].items() if not is_outdated(manifest["configs"], name)
     }
-    augmented = augmented_configs({"configs": configs})
+    augmented = augmented_configs(configs)
     default = [ORIGINAL, *augmented][-1]
     metadata = {
         **({"license": manifest["source"]["license"]} if manifest["source"].get("license") else {}),

@@ -23,7 +23,7 @@ def export(corpus: str | Path, config: str, out: str | Path | None = None, **opt
     settings = ExportSettings(**options)
     source = Corpus(corpus, settings.join)
     splits = [settings.split] if settings.split else list(source.splits(config))
-    if config not in (ORIGINAL, *augmented_configs(source.manifest)):
+    if config not in (ORIGINAL, *augmented_configs(source.configs)):
         raise KddaugError(f"`{config}` does not hold questions; export `original` or an augmented config.")
     source.require_current(config)
     if not out and not settings.as_config:

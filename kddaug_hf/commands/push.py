@@ -64,7 +64,7 @@ def _shared_part(corpus: Corpus, without: set[str]) -> Corpus:
     withheld = {*corpus.manifest.get("withheld", ()), *(without & corpus.configs.keys() & SOURCE_CONFIGS)}
     corpus.configs = {name: record for name, record in corpus.configs.items() if name not in without}
     corpus.manifest = {**corpus.manifest, "configs": corpus.configs, "withheld": sorted(withheld)}
-    if ORIGINAL not in corpus.configs and not augmented_configs(corpus.manifest):
+    if ORIGINAL not in corpus.configs and not augmented_configs(corpus.configs):
         raise KddaugError("--without leaves no questions to share.")
     return corpus
 
@@ -78,7 +78,7 @@ def _corpus_files(corpus: Corpus, new: NewVersion) -> tuple[Files, Collection[st
     files: Files = {name: corpus.folder / name for name in data_files(corpus.configs)}
     files[MANIFEST] = record_bytes(corpus.manifest)
     files[CARD] = dataset_card(corpus.manifest, corpus.folder / CARD, new.current(CARD), new.repo, new.version).encode()
-    if augmented_configs(corpus.manifest):
+    if augmented_configs(corpus.configs):
         files[REPORT] = render_report(corpus).encode()  # The local page may show pictures that stay behind.
     earlier = new.current(MANIFEST)
     return files, [MANIFEST, REPORT, *data_files(read_manifest(earlier)["configs"])] if earlier else []

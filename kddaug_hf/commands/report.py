@@ -14,9 +14,9 @@ from kddaug_hf.settings import JoinSettings
 def write_report(corpus: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
     """Write the report to `out`: by default into the corpus or, for one on the Hub, the current folder."""
     source = Corpus(corpus, JoinSettings(**options).join)
-    if not augmented_configs(source.manifest):
+    if not augmented_configs(source.configs):
         raise KddaugError(f"{corpus} has no augmented config to report on; `kddaug augment` makes one.")
-    source.require_current(augmented_configs(source.manifest)[-1])
+    source.require_current(augmented_configs(source.configs)[-1])
     path = Path(out or (REPORT if source.location.repo else source.folder / REPORT))
     require_replaceable(path, SIGNATURE)
     with atomic_file(path) as temporary:

@@ -69,7 +69,7 @@ def _schedule(corpus: Corpus, settings: TrainSettings) -> str | None:
         if settings.init or settings.schedule:
             raise KddaugError("--init and --schedule say how to train on augmented rows; name those with --augmented.")
         return None
-    known = augmented_configs(corpus.manifest)
+    known = augmented_configs(corpus.configs)
     if settings.augmented not in known:
         cure = f"it has {', '.join(known)}" if known else "`kddaug augment` makes one"
         raise KddaugError(f"{corpus.name} has no augmented config `{settings.augmented}`; {cure}.")

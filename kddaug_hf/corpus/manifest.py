@@ -52,9 +52,9 @@ def data_files(configs: dict[str, Any]) -> list[str]:
     return [shard_name(name, split, index) for name, split, entry in splits for index in range(entry["files"])]
 
 
-def augmented_configs(manifest: dict[str, Any]) -> list[str]:
+def augmented_configs(configs: dict[str, Any]) -> list[str]:
     """The configs that a recipe made, oldest first."""
-    return [name for name, record in manifest["configs"].items() if "recipe" in record]
+    return [name for name, record in configs.items() if "recipe" in record]
 
 
 def audit_rows(audit: dict[str, Any]) -> list[tuple[object, ...]]:

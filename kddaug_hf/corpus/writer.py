@@ -94,16 +94,12 @@ class CorpusUpdate:
                 "that it was imported with, or choose another --out."
             )
 
-    def remove(self, config: str) -> None:
-        if self.manifest["configs"].pop(config, None) is not None:
-            (self.stage / config).mkdir()
-            self._remove_conversations_of(config)
-
     def _remove_conversations_of(self, config: str) -> None:
         for name, record in list(self.manifest["configs"].items()):
             if "of" in record and config in (record["of"], "images"):
                 log.warning("Removing `%s`, which was exported from the earlier `%s`; export it again.", name, config)
-                self.remove(name)
+                del self.manifest["configs"][name]
+                (self.stage / name).mkdir()  # An empty folder removes its namesake.
 
     def split(self, config: str, split: str = "train") -> SplitWriter:
         if (config, split) not in self._writers:

@@ -32,7 +32,7 @@ def votes(labels: list[str], scores: list[float]) -> list[str]:
 
 
 def write_vqa(corpus: Corpus, config: str, split: str, folder: Path) -> None:
-    source, labelled = corpus.manifest["source"], config in augmented_configs(corpus.manifest)
+    source, labelled = corpus.manifest["source"], config in augmented_configs(corpus.configs)
     description = (
         "Model-labelled rows; each one's ten answers stand for its soft label." if labelled else "Source rows."
     )

@@ -1,7 +1,7 @@
 """The account of a run: rows kept and dropped at each step, with reasons."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -46,7 +46,7 @@ class Funnel:
                 "name": step,
                 "rows_in": tally.kept + tally.dropped.total(),
                 "rows_out": tally.kept,
-                "dropped": dict((+Counter(tally.dropped)).most_common()),
+                "dropped": dict((+tally.dropped).most_common()),
                 "seconds": round(self._seconds[step], 2),
             }
             for step, tally in self._tallies.items()

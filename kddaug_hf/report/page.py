@@ -39,7 +39,7 @@ def render_report(corpus: Corpus) -> str:
             "distributions": distributions(before, answer_counts(corpus, name)),
             "gallery": gallery(corpus, name),
         }
-        for name in reversed(augmented_configs(corpus.manifest))
+        for name in reversed(augmented_configs(corpus.configs))
         if not is_outdated(corpus.configs, name)
     ]
     templates = Environment(
