@@ -13,6 +13,7 @@ _EXPORTS = {
     "augment": "commands.augment",
     "train": "commands.train",
     "evaluate": "commands.evaluate",
+    "predict": "commands.predict",
     "score": "commands.score",
     "push": "commands.push",
     "export": "commands.export",

@@ -1,10 +1,12 @@
 """Small bridges between Arrow columns and NumPy."""
 
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 
 def flat(column: Any) -> pa.Array:
@@ -32,13 +34,38 @@ def offsets(lengths: np.ndarray) -> np.ndarray:
 
 def rank_within(groups: np.ndarray) -> np.ndarray:
     """For each element, how many earlier ones are in the same group."""
-    order = np.argsort(groups, kind="stable")
+    order, positions = np.argsort(groups, kind="stable"), np.arange(len(groups))
+    starts = np.ones(len(groups), bool)
+    starts[1:] = groups[order[1:]] != groups[order[:-1]]
     ranks = np.empty(len(groups), np.int64)
-    ranks[order] = np.arange(len(groups)) - offsets(np.bincount(groups))[groups[order]]
+    ranks[order] = positions - np.maximum.accumulate(positions * starts)
     return ranks
+
+
+def incidence(members: Sequence[Collection[int]], width: int) -> sparse.csr_array:
+    """A matrix of ones, with a row for each collection of column indices."""
+    columns = np.array([column for row in members for column in row], np.int32)
+    starts = offsets(np.array([len(row) for row in members]))
+    return sparse.csr_array((np.ones(len(columns), np.int32), columns, starts), shape=(len(members), width))
+
+
+class Numbering:
+    """Gives each distinct value a number, the same over many columns."""
+
+    def __init__(self) -> None:
+        self.values: dict[Any, int] = {}
+
+    def __call__(self, column: Any) -> np.ndarray:
+        codes, values = factorize(column)
+        return np.array([self.values.setdefault(value, len(self.values)) for value in values], np.int32)[codes]
 
 
 def count_values(column: Any) -> dict[str, int]:
     """How often each value occurs, commonest first."""
     counts = pc.value_counts(pc.drop_null(column)).to_pylist()
     return {c["values"]: c["counts"] for c in sorted(counts, key=lambda c: (-c["counts"], c["values"]))}
+
+
+def about(rows: pa.Table, images: Iterable[str]) -> pa.ChunkedArray:
+    """Whether each row is about one of `images`."""
+    return pc.is_in(rows["image_id"], pa.array(list(images), pa.string()))

@@ -28,6 +28,14 @@ def atomic_file(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def missing(path: Path) -> Iterator[bool]:
+    """Yield whether `path` is still to be made. Other processes wait for the block, and so find it done."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        yield not path.exists()
+
+
 def require_ours(folder: Path, marker: str, kind: str) -> None:
     """Refuse to write into `folder` unless it is new, empty, or holds our `marker` file."""
     if folder.is_file():

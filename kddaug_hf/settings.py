@@ -9,6 +9,7 @@ from typing import Any
 from kddaug_hf.errors import KddaugError
 
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DETECTOR, CLIP, TEACHER = "google/owlvit-base-patch32", "openai/clip-vit-base-patch32", "Salesforce/blip-vqa-base"
 REPO, VERSION = r"\w[\w.-]*/\w[\w.-]*", r"\w[\w.+-]*"
 _SHARE = {"least": 0, "most": 1}
 
@@ -22,10 +23,14 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def is_hub_id(name: str | Path) -> bool:
+    """Whether `name` is `org/name` or `org/name@version`, and no such path exists."""
+    return bool(re.fullmatch(f"{REPO}(@{VERSION})?", str(name), re.ASCII)) and not Path(name).exists()
+
+
 def public_name(name: str | Path) -> str:
     """A Hub id as it is, but only the last part of a local path: what is recorded may be published."""
-    on_the_hub = re.fullmatch(f"{REPO}(@{VERSION})?", str(name)) and not Path(name).exists()
-    return str(name) if on_the_hub else Path(name).resolve().name
+    return str(name) if is_hub_id(name) else Path(name).resolve().name
 
 
 @dataclass(kw_only=True)
@@ -80,6 +85,16 @@ class PrecisionSettings(Settings):
 
 
 @dataclass(kw_only=True)
+class DetectSettings(PrecisionSettings):
+    detector: str | None = option(
+        None,
+        f"finds objects and features where a corpus has only pictures (default: {DETECTOR})",
+        metavar="MODEL",
+        path=True,
+    )
+
+
+@dataclass(kw_only=True)
 class JoinSettings(Settings):
     join: str | None = option(
         None,
@@ -101,6 +116,16 @@ class ImportSettings(SeedSettings):
         None, "the detector's attribute names (default: attributes_vocab.txt in SOURCE)", metavar="FILE", path=True
     )
     images: str | None = option(None, "the folder of pictures (default: found in SOURCE)", metavar="FOLDER", path=True)
+    boxes: tuple[str, ...] = option(
+        (), "a COCO-format file of boxes, in place of detection (default: found in SOURCE)", metavar="FILE"
+    )
+    question_column: str | None = option(None, "a table's column of questions (default: recognised)", metavar="NAME")
+    answer_column: str | None = option(None, "a table's column of answers (default: recognised)", metavar="NAME")
+    image_column: str | None = option(
+        None, "a table's column of pictures, paths or names (default: recognised)", metavar="NAME"
+    )
+    source_config: tuple[str, ...] = option((), "a config of a Hub dataset that has several", metavar="NAME")
+    train_split: str | None = option(None, "the split to train on, in a source with no training split", metavar="SPLIT")
     validation: float | None = option(
         None, "move this share of the training images to a validation split", metavar="SHARE", above=0, most=0.9
     )
@@ -135,7 +160,7 @@ class FitSettings(SeedSettings, PrecisionSettings):
 
 
 @dataclass(kw_only=True)
-class TrainSettings(JoinSettings, FitSettings):
+class TrainSettings(JoinSettings, DetectSettings, FitSettings):
     model: str = option("updn", "the objective on the original rows", choices=("updn", "lmh", "css"))
     augmented: str | None = option(None, "also train on this augmented config", metavar="CONFIG")
     schedule: str | None = option(
@@ -154,33 +179,88 @@ class TrainSettings(JoinSettings, FitSettings):
 class PairSettings(SeedSettings):
     """Which new pairs are made."""
 
-    recipe: str = option("basic", "which rows to make", choices=("basic",))
-    object_threshold: float = option(0.8, "score above which a detected object counts", **_SHARE)
+    recipe: str = option("balanced", "which rows to make", choices=("balanced", "basic", "extra"))
+    object_threshold: float | None = option(
+        None,
+        "score above which a detected object counts (default: 0.8 for imported features, 0.05 for OWL-ViT)",
+        **_SHARE,
+    )
     attribute_threshold: float = option(0.4, "score above which a detected attribute counts", **_SHARE)
-    yes_no_questions: int = option(3, "yes/no questions drawn for each set of nouns", least=0)
-    paraphrases: int = option(3, "most paraphrases of a question; 0 needs no sentence model", least=0)
+    yes_no_questions: int = option(3, "basic: yes/no questions drawn for each set of nouns", least=0)
+    paraphrases: int = option(3, "basic: most paraphrases of a question; 0 needs no sentence model", least=0)
     paraphrase_model: str = option(SENTENCE_MODEL, "the encoder that finds paraphrases", metavar="MODEL", path=True)
     paraphrase_threshold: float = option(0.95, "cosine above which two questions are paraphrases", **_SHARE)
     allow_sensitive: bool = option(False, "also move questions on people's race, religion, sexuality, health or looks")
+    keep: float | None = option(
+        None,
+        "the CLIP filter: keep this share of the pairs (default: 0.1 for extra, else all)",
+        metavar="SHARE",
+        above=0,
+        most=1,
+    )
+
+    @property
+    def kept_share(self) -> float:
+        return self.keep or (0.1 if self.recipe == "extra" else 1.0)
 
 
 @dataclass(kw_only=True)
-class AugmentSettings(JoinSettings, ImportSettings, FitSettings, PairSettings):
+class AugmentSettings(JoinSettings, ImportSettings, DetectSettings, FitSettings, PairSettings):
     name: str | None = option(None, "name of the new config (default: the recipe's)", metavar="CONFIG")
-    max_rows: int | None = option(None, "keep this many rows, sampled before labelling", least=1)
+    max_rows: int | None = option(None, "keep this many rows, sampled by seed", least=1)
+    dry_run: bool = option(False, "give the counts and an estimate of the time, and write no rows")
+    growth: float = option(5.0, "balanced: most new rows for each original one", above=0)
+    min_confidence: float = option(0.3, "balanced: least confidence of a label", **_SHARE)
+    most_per_question: int = option(500, "balanced: most new rows with one question", least=1)
+    most_per_image: int | None = option(
+        None, "balanced: most new rows of one image (default: three times the mean)", least=1
+    )
+    clip: str | None = option(
+        None, f"a CLIP-like model (default: that of the corpus's embeddings, or {CLIP})", metavar="MODEL", path=True
+    )
+    keep_initial: float = option(
+        1.0,
+        "the CLIP rank: share of each kind's initial answers that stay (the paper's delta)",
+        metavar="SHARE",
+        **_SHARE,
+    )
     teacher: tuple[str, ...] = option(
-        (), "a teacher; one with a bias branch counts as two (default: train an LMH-CSS pair)", metavar="MODEL"
+        (), "a pretrained VQA model, or one of ours (default: as the audit decides)", metavar="MODEL"
     )
     in_domain_teacher: tuple[str, ...] = option(
         (), "a teacher whose prediction an initial answer replaces", metavar="MODEL"
     )
+    train_teacher: bool = option(False, "train an LMH-CSS teacher pair on the data, beside any that are named")
+    rules_only: bool = option(False, "label by rule alone, with no teacher (SimpleAug)")
     teacher_weights: str = option(
         "dynamic",
         "dynamic, average, in-domain, out-of-distribution, or one number a teacher, such as 0.3,0.7",
         metavar="WEIGHTS",
     )
-    initial_answers: bool = option(True, "use the rules' initial answers in labels")
+    initial_answers: bool | None = option(None, "use the rules' answers in labels (default: as the audit decides)")
     max_labels: int = option(10, "most answers stored in a soft label", least=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rules_only and (
+            self.teacher or self.in_domain_teacher or self.train_teacher or self.initial_answers is False
+        ):
+            raise KddaugError(
+                "--rules-only labels with initial answers and no teacher; drop it, or the options on those."
+            )
+        if self.clip and min(self.kept_share, self.keep_initial) == 1 and self.keep is None:
+            raise KddaugError("--clip names the model for --keep or --keep-initial; give one of those too.")
+
+    @property
+    def names_teachers(self) -> bool:
+        return bool(self.teacher or self.in_domain_teacher or self.train_teacher or self.rules_only)
+
+
+@dataclass(kw_only=True)
+class PredictSettings(PrecisionSettings):
+    detector: str | None = option(
+        None, "where the model's detector is now, if it was a folder", metavar="MODEL", path=True
+    )
 
 
 @dataclass(kw_only=True)
@@ -190,7 +270,7 @@ class ScoreSettings(JoinSettings):
 
 
 @dataclass(kw_only=True)
-class EvaluateSettings(ScoreSettings, PrecisionSettings):
+class EvaluateSettings(ScoreSettings, DetectSettings):
     bias_branch: bool = option(False, "predict with an LMH model's bias branch, as the in-domain teacher does")
     predictions: str | None = option(None, "also write the answers to this file, for the VQA server", metavar="FILE")
 

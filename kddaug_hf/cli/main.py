@@ -27,20 +27,21 @@ class Command(NamedTuple):
 
 
 _CORPUS, _MODEL = "a corpus: a folder or org/name@tag", "a model: a folder or org/name@tag"
+_SOURCE = "a folder, a table of questions, or a Hub dataset"
 COMMANDS = {
     "demo": Command(
         "run a generated sample through everything, with no download",
         "run_demo", settings.DemoSettings, "show_demo", {"out": "a folder for the sample, its corpus and its models"},
     ),
     "import": Command(
-        "turn VQA or VQA-CP files and their features into a corpus",
+        "turn pictures and questions, or a known dataset, into a corpus",
         "import_corpus", settings.ImportSettings, "show_import",
-        {"source": "a folder of questions, annotations and features", "--out": "the corpus folder to write"},
+        {"source": _SOURCE, "--out": "the corpus folder to write"},
     ),
     "augment": Command(
         "add a config of new, model-labelled rows",
         "augment", settings.AugmentSettings, "show_augment",
-        {"source": "a corpus, or a folder to import", "[--out]": "the corpus folder to write (default: SOURCE)"},
+        {"source": f"a corpus, or {_SOURCE}", "[--out]": "the corpus folder to write (default: SOURCE)"},
     ),
     "train": Command(
         "train a student",
@@ -49,6 +50,11 @@ COMMANDS = {
     "evaluate": Command(
         "measure a model's accuracy",
         "evaluate", settings.EvaluateSettings, "show_scores", {"model": _MODEL, "corpus": _CORPUS},
+    ),
+    "predict": Command(
+        "ask a student about a picture",
+        "predict", settings.PredictSettings, "show_answer",
+        {"model": _MODEL, "image": "a picture file", "question": "the question, in quotes"},
     ),
     "score": Command(
         "measure the accuracy of a predictions file",

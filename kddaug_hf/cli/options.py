@@ -26,8 +26,9 @@ def add_options(parser: argparse.ArgumentParser, settings: type[Settings]) -> No
         how: dict[str, Any] = {"type": _kind(setting), "choices": setting.metadata.get("choices")}
         if not how["choices"]:
             how["metavar"] = setting.metadata.get("metavar", "N" if how["type"] is not str else None)
-        if isinstance(default, bool):
-            how, text = {"action": argparse.BooleanOptionalAction}, f"{text} (default: {'yes' if default else 'no'})"
+        if how["type"] is bool:
+            how = {"action": argparse.BooleanOptionalAction}
+            text += "" if default is None else f" (default: {'yes' if default else 'no'})"
         elif isinstance(default, tuple):
             how["action"], text = "append", f"{text}; may be repeated"
         elif default is not None:
@@ -65,4 +66,4 @@ def _convert(setting: Field[Any], value: Any) -> Any:
         return value
     if not isinstance(value, str):
         raise ValueError("it takes one value")
-    return _BOOLEANS[value.lower()] if isinstance(setting.default, bool) else _kind(setting)(value)
+    return _BOOLEANS[value.lower()] if _kind(setting) is bool else _kind(setting)(value)

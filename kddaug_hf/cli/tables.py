@@ -1,5 +1,6 @@
 """Each command's result, for people."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from kddaug_hf.corpus.manifest import audit_rows
+from kddaug_hf.errors import some
 from kddaug_hf.text.answers import ANSWER_TYPES
 
 
@@ -35,11 +37,37 @@ def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]])
 def show_import(result: dict[str, Any]) -> None:
     rows = [(name, split, rows) for name, splits in result["configs"].items() for split, rows in splits.items()]
     _table(f"The corpus in {result['corpus']}", ("config", "split", "rows"), rows)
-    if "features" in result["configs"] and "objects" not in result["configs"]:
-        _print("These features name no objects: the corpus can be trained on, but not augmented.")
+    _show_losses(result)
+    if result["configs"].keys().isdisjoint(("objects", "images", "scenes")):
+        _print("The corpus has neither objects nor pictures, so it cannot be augmented.")
+
+
+def _show_losses(result: dict[str, Any]) -> None:
+    if result["unreadable"]:
+        _print(f"{len(result['unreadable']):,} pictures cannot be read: {some(result['unreadable'], 10)}.")
+    for reason, count in result["left_out"].items():
+        _print(f"Left out {count:,} of the source's rows, with {reason}.")
+
+
+def _show_estimate(result: dict[str, Any]) -> None:
+    rows = [(step["name"], step["items"], step["seconds"] / 60) for step in result["steps"]]
+    _table("The expensive steps, if none is reused", ("step", "items", "minutes"), rows)
+    _print(
+        f"{result['original_rows']:,} training rows about {result['images']:,} images would give {result['rows_are']} "
+        f"{result['rows']:,} new rows, in roughly {math.ceil(result['seconds'] / 60):,} min. No rows were written."
+    )
+
+
+def show_answer(result: dict[str, Any]) -> None:
+    others = ", ".join(f"{label} {score:.2f}" for label, score in zip(result["labels"], result["scores"], strict=True))
+    _print(f"{result['answer']}\n({others})")
 
 
 def show_augment(result: dict[str, Any]) -> None:
+    _show_losses(result)
+    if result.get("dry_run"):
+        _show_estimate(result)
+        return
     steps = [
         (
             s["name"],
@@ -61,6 +89,8 @@ def show_augment(result: dict[str, Any]) -> None:
             _print("Overall, the labels are no more accurate in domain than a guess from the question type.")
     else:
         _print("There are too few training images to audit the labels.")
+    for sentence in result["decisions"]:
+        _print(sentence)
     methods = ", ".join(f"{count:,} {method}" for method, count in result["counts"].items())
     _print(f"Wrote {result['rows']:,} model-labelled rows ({methods}) to `{result['config']}` in {result['corpus']}.")
     _print(f"The report is {result['report']}")

@@ -10,8 +10,10 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.exports.vqa import PREDICTIONS_SIGNATURE, write_predictions
+from kddaug_hf.models.detector import recorded_detector
 from kddaug_hf.models.predictor import Predictor
-from kddaug_hf.models.storage import load_model
+from kddaug_hf.models.storage import StoredModel, require_same_detector
+from kddaug_hf.recipes.perception import add_regions
 from kddaug_hf.settings import EvaluateSettings
 
 
@@ -28,8 +30,14 @@ def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str,
         require_replaceable(Path(settings.predictions), PREDICTIONS_SIGNATURE)
     else:
         require_answers(split, rows)
+    stored = StoredModel(model)
+    if "features" not in source.configs and "images" in source.configs and stored.record.get("detector"):
+        add_regions(
+            source, recorded_detector(stored.record["detector"], settings.detector, settings.precision), ["features"]
+        )
     features = FeatureStore(source)
-    predictor = Predictor(load_model(model, features.size), features, settings.precision)
+    require_same_detector(stored, source.configs["features"])
+    predictor = Predictor(stored.load(features.size), features, settings.precision)
     if settings.bias_branch and not predictor.has_bias_branch:
         raise KddaugError(f"{model} has no bias branch; only `--model lmh` and `--model css` train one.")
     answers = predictor.predict(rows, in_domain=settings.bias_branch)

@@ -1,94 +1,131 @@
 """`kddaug import`: source files to a corpus."""
 
-from itertools import chain
+from collections import Counter
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kddaug_hf.arrays import about
 from kddaug_hf.atomic import WORK, require_ours
-from kddaug_hf.corpus.manifest import MANIFEST
-from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS
+from kddaug_hf.corpus.manifest import MANIFEST, imported_configs
+from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import CorpusUpdate, update_corpus
-from kddaug_hf.digests import digest, lowest_share
+from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.pictures import open_picture
 from kddaug_hf.progress import bar, log
 from kddaug_hf.readers.bottom_up import TsvFeatures
+from kddaug_hf.readers.coco_boxes import read_boxes
+from kddaug_hf.readers.finding import stamps
 from kddaug_hf.readers.layout import Layout, find_layout
 from kddaug_hf.readers.provenance import describe_source
 from kddaug_hf.readers.pth import PthFeatures
 from kddaug_hf.readers.regions import NO_OBJECTS, Vocabulary, features_row, objects_row
 from kddaug_hf.readers.soft_labels import add_soft_labels
-from kddaug_hf.readers.vqa import read_split
+from kddaug_hf.readers.source import read_rows
+from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.settings import ImportSettings
 
-_VERSION = 1
+_VERSION = 2
 
 
 def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = False, **options: Any) -> dict[str, Any]:
-    """Read the VQA files in `source` into the corpus `out`. `options` are `ImportSettings`.
+    """Read `source`, a folder, a table or a Hub id, into the corpus `out`. `options` are `ImportSettings`.
 
     With `need_objects`, a source that could not be augmented is refused before anything is written.
-    Returns the rows of each config and split.
+    Returns the rows of each config and split, the rows left out, and the pictures that could not be read.
     """
     settings, out = ImportSettings(**options), Path(out)
     if is_corpus(source):
         raise KddaugError(f"{source} is a corpus already.")
-    layout = find_layout(Path(source), settings)
+    layout = find_layout(source, settings)
     require_ours(out, MANIFEST, "corpus")
-    if need_objects and not layout.tsv and not layout.pth:
-        raise KddaugError(f"{source} has no region features (.tsv or .pth files); name them with --features.")
+    pictures = SourcePictures(layout)
+    # A table must be read to know its pictures. The official files are large, and need not be.
+    read = read_rows(layout, pictures, settings) if layout.tables else None
 
-    inputs = (_VERSION, layout.fingerprint(), describe_source(layout, settings))
+    chosen = settings.only(ImportSettings) | {"seed": settings.validation and settings.seed}
+    inputs = (_VERSION, layout.fingerprint(), stamps(pictures.files.values()), chosen)
     if is_corpus(out) and _stamp(Corpus(out), inputs).exists():
         log.info("%s is up to date with %s.", out, source)
     else:
-        _import(layout, out, settings, need_objects)
+        log.info("Reading the questions in %s.", source)
+        _import(layout, pictures, *(read or read_rows(layout, pictures, settings)), out, settings, need_objects)
         _stamp(Corpus(out), inputs).touch()
     corpus = Corpus(out)
     counts = {name: {s: entry["rows"] for s, entry in c["splits"].items()} for name, c in corpus.configs.items()}
-    return {"corpus": str(out), "configs": counts}
+    return {"corpus": str(out), "configs": counts, **import_losses(corpus)}
+
+
+def import_losses(corpus: Corpus) -> dict[str, Any]:
+    """The rows that the import `left_out` for each reason, and why each `unreadable` picture is so."""
+    return {name: corpus.manifest["source"].get(name, {}) for name in ("left_out", "unreadable")}
 
 
 def _stamp(corpus: Corpus, inputs: object) -> Path:
     """A file that exists if these inputs gave the configs that the corpus has now."""
-    contents = {name: corpus.configs.get(name) for name in SOURCE_CONFIGS}
+    contents = {name: corpus.configs[name] for name in imported_configs(corpus.configs)}
     return corpus.folder / WORK / f"imported-{digest(inputs, contents, corpus.manifest['source'])}"
 
 
-def _import(layout: Layout, out: Path, settings: ImportSettings, need_objects: bool) -> None:
-    log.info("Reading the questions in %s.", layout.folder)
-    splits = {name: read_split(path, layout.annotations.get(name)) for name, path in layout.questions.items()}
-    if settings.validation:
-        splits = _hold_out(splits, settings.validation, settings.seed)
+def _import(
+    layout: Layout,
+    pictures: SourcePictures,
+    splits: dict[str, pa.Table],
+    left_out: Counter[str],
+    out: Path,
+    settings: ImportSettings,
+    need_objects: bool,
+) -> None:
     wanted = dict.fromkeys(image for rows in splits.values() for image in rows["image_id"].unique().to_pylist())
-
     tsv = TsvFeatures(layout.tsv, wanted, labelled_elsewhere=layout.pth)
-    pth = PthFeatures(layout.pth, wanted.keys() - tsv.image_ids, layout.pictures)
+    pth = PthFeatures(layout.pth, wanted.keys() - tsv.image_ids, pictures.files)
+    with_features, has_pictures = tsv.image_ids | pth.image_ids, any(image in pictures for image in wanted)
     if layout.tsv or layout.pth:
-        _require_features(splits, tsv.image_ids | pth.image_ids)
-    vocabularies = None
-    if tsv.labelled or pth.labelled:
-        vocabularies = Vocabulary(layout.objects_vocab, "objects"), Vocabulary(layout.attributes_vocab, "attributes")
-    elif need_objects:
-        raise KddaugError(f"{some(layout.tsv)}: {NO_OBJECTS}")
+        _require_features(splits, with_features)
     if unused := tsv.unused + len(layout.pth.keys() - wanted.keys()):
         log.info("Leaving out the features of %s images that no question asks about.", f"{unused:,}")
 
-    pictures = {image: layout.pictures[image] for image in wanted if image in layout.pictures}
+    vocabularies, boxes, categories = None, list[dict[str, Any]](), list[str]()
+    if (tsv.labelled or pth.labelled) and not settings.boxes:
+        vocabularies = Vocabulary(layout.objects_vocab, "objects"), Vocabulary(layout.attributes_vocab, "attributes")
+    elif layout.boxes:
+        boxes, categories = read_boxes(layout.boxes, wanted)
+        if not boxes:
+            raise KddaugError(f"{some(layout.boxes)} lists none of the questions' images ({some(wanted)}).")
+    if not (vocabularies or boxes or has_pictures) and (need_objects or settings.images):
+        raise KddaugError(f"{layout.name}, with image {some(wanted, 3)}: {NO_OBJECTS}")
+    if need_objects and "train" not in splits:
+        raise KddaugError(f"{layout.name} has no training split; use another with --train-split {next(iter(splits))}.")
+
     with update_corpus(out) as update:
-        update.manifest["source"] = describe_source(layout, settings)
+        source = update.manifest["source"] = describe_source(layout, settings, has_pictures)
         update.require_kept(
-            splits, {"features": tsv.image_ids | pth.image_ids, "objects": vocabularies, "images": pictures}
+            splits, {"features": with_features, "objects": vocabularies or boxes, "images": has_pictures}
         )
+        if has_pictures:
+            unreadable = _write_pictures(update, pictures, wanted)
+            if not with_features:
+                unreadable |= {image: "there is no such file" for image in wanted if image not in pictures}
+                splits = _without(splits, unreadable, left_out)
+            source["unreadable"] = unreadable
+        source["left_out"] = dict(+left_out)
         splits = add_soft_labels(splits)
         update.replace(ORIGINAL, identity=training_identity(splits["train"]) if "train" in splits else None)
         for name, rows in splits.items():
             update.split(ORIGINAL, name).append(rows)
         _write_regions(update, tsv, pth, vocabularies)
-        _write_pictures(update, pictures)
+        if boxes:
+            update.replace("objects", vocabulary=categories, threshold=0.5, annotated=True, aligned=False)
+            for row in boxes:
+                update.split("objects").append_row(**row)
+    _warn(source["left_out"], source.get("unreadable", {}))
 
 
 def training_identity(rows: pa.Table) -> str:
@@ -96,22 +133,26 @@ def training_identity(rows: pa.Table) -> str:
     return digest(rows.select(["question_id", "image_id", "question", "answer"]).sort_by("question_id").to_pydict())
 
 
-def _hold_out(splits: dict[str, pa.Table], share: float, seed: int) -> dict[str, pa.Table]:
-    if "validation" in splits or "train" not in splits:
-        raise KddaugError("--validation needs a source with a training split and no validation split.")
-    rows = splits["train"]
-    images = rows["image_id"].unique().to_pylist()
-    chosen = lowest_share(images, share, seed)
-    if not 0 < len(chosen) < len(images):
-        raise KddaugError(f"--validation {share} of {len(images)} images leaves one of the two splits empty.")
-    held = pc.is_in(rows["image_id"], pa.array(chosen))
-    others = {name: table for name, table in splits.items() if name != "train"}
-    return {"train": rows.filter(pc.invert(held)), "validation": rows.filter(held), **others}
+def _without(splits: dict[str, pa.Table], images: dict[str, str], left_out: Counter[str]) -> dict[str, pa.Table]:
+    kept = {name: rows.filter(pc.invert(about(rows, images))) for name, rows in splits.items()}
+    left_out["no readable picture"] += sum(map(len, splits.values())) - sum(map(len, kept.values()))
+    if not len(next(iter(kept.values()))):
+        first = next(iter(splits.values()))["image_id"][0].as_py()
+        raise KddaugError(f"No picture of the {next(iter(kept))} split can be read (image {first}: {images[first]}).")
+    return {name: rows for name, rows in kept.items() if len(rows)}
+
+
+def _warn(left_out: dict[str, int], unreadable: dict[str, str]) -> None:
+    if unreadable:
+        named = some([f"{image} ({why})" for image, why in unreadable.items()], 10)
+        log.warning("%s pictures cannot be read: %s. %s lists them all.", f"{len(unreadable):,}", named, MANIFEST)
+    for reason, count in left_out.items():
+        log.warning("Left out %s rows with %s.", f"{count:,}", reason)
 
 
 def _require_features(splits: dict[str, pa.Table], available: set[str]) -> None:
     for name, rows in splits.items():
-        lacking = rows.filter(pc.invert(pc.is_in(rows["image_id"], pa.array(available, pa.string()))))
+        lacking = rows.filter(pc.invert(about(rows, available)))
         if len(lacking):
             raise KddaugError(
                 f"There are no features for image {some(lacking['image_id'].unique().to_pylist())}, which "
@@ -140,8 +181,24 @@ def _write_regions(
             update.split("objects").append_row(**objects_row(regions, *vocabularies))
 
 
-def _write_pictures(update: CorpusUpdate, pictures: dict[str, Path]) -> None:
-    if pictures:
-        update.replace("images")
-    for image, path in bar("Pictures", pictures.items()):
-        update.split("images").append_row(image_id=image, image={"bytes": path.read_bytes(), "path": path.name})
+def _write_pictures(update: CorpusUpdate, pictures: SourcePictures, wanted: Collection[str]) -> dict[str, str]:
+    """Store the pictures that decode. Returns what is wrong with each of the others."""
+
+    def fault(content: bytes) -> str | None:
+        try:
+            open_picture(content, side=64)
+        except KddaugError as error:
+            return str(error)
+        return None
+
+    update.replace("images")
+    stored, unreadable = update.split("images"), {}
+    contents = iter(bar("Pictures", pictures.contents(wanted), total=len(wanted)))
+    with ThreadPoolExecutor(4) as pool:
+        while chunk := list(islice(contents, 16)):
+            for (image, name, content), why in zip(chunk, pool.map(fault, [c[2] for c in chunk]), strict=True):
+                if why:
+                    unreadable[image] = why
+                else:
+                    stored.append_row(image_id=image, image={"bytes": content, "path": name})
+    return unreadable

@@ -11,7 +11,9 @@ from kddaug_hf.accuracy import score_rows
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.readers.layout import find_layout
+from kddaug_hf.readers.layout import Layout, find_layout
+from kddaug_hf.readers.source import read_rows
+from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.vqa import read_predictions, read_split, require_same_ids
 from kddaug_hf.settings import ImportSettings, ScoreSettings
 
@@ -23,13 +25,20 @@ def score(predictions: str | Path, corpus: str | Path, **options: Any) -> dict[s
     if is_corpus(corpus):
         split, rows = corpus_split(Corpus(corpus, settings.join), settings.split)
     else:
-        layout = find_layout(Path(corpus), ImportSettings())
-        split = _choose_split(settings.split, layout.questions, layout.annotations.__contains__)
-        rows = read_split(layout.questions[split], layout.annotations.get(split))
+        split, rows = _source_split(find_layout(corpus, ImportSettings()), settings.split)
     require_answers(split, rows)
     require_same_ids(rows["question_id"], f"the {split} split", given["question_id"], predictions)
     answers = given["answer"].take(pc.index_in(rows["question_id"], given["question_id"].combine_chunks()))
     return score_rows(answers.to_pylist(), split, rows, settings.official)
+
+
+def _source_split(layout: Layout, split: str | None) -> tuple[str, pa.Table]:
+    if layout.questions:  # Only the file that is needed is read.
+        split = _choose_split(split, layout.questions, layout.annotations.__contains__)
+        return split, read_split(layout.questions[split], layout.annotations.get(split))
+    splits, _ = read_rows(layout, SourcePictures(layout), ImportSettings())
+    split = _choose_split(split, splits, lambda name: not splits[name]["answer"].null_count)
+    return split, splits[split]
 
 
 def corpus_split(corpus: Corpus, split: str | None) -> tuple[str, pa.Table]:

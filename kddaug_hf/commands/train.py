@@ -9,8 +9,9 @@ from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
-from kddaug_hf.models.storage import StoredModel, require_model_folder, save_model
+from kddaug_hf.models.storage import StoredModel, require_model_folder, require_same_detector, save_model
 from kddaug_hf.models.word_vectors import chosen_source
+from kddaug_hf.recipes.perception import require_detected
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TrainSettings
 from kddaug_hf.training.defaults import finetune_phase, first_phase
@@ -25,17 +26,19 @@ def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]
     A run that was interrupted continues from its checkpoint. Returns the rows and seconds of each phase.
     """
     settings, out = TrainSettings(**options), Path(out)
-    with processes().main_process_first():
-        require_model_folder(out)
-        source = Corpus(corpus, settings.join)
-        schedule = _schedule(source, settings)
-        data, features = TrainingSet(source), FeatureStore(source)
-        rows = data.rows_with_nouns if settings.model == "css" and not settings.init else data.rows
+    require_model_folder(out)
+    source = Corpus(corpus, settings.join)
+    schedule, data = _schedule(source, settings), TrainingSet(source)
+    needs_nouns = settings.model == "css" and not settings.init
+    for config in ("features", "objects") if needs_nouns else ("features",):
+        require_detected(source, config, settings)
+    features, rows = FeatureStore(source), data.rows_with_nouns if needs_nouns else data.rows
 
     phases, start = [], None
     settings.word_vectors = None if settings.init else chosen_source(settings.word_vectors)
     if settings.init:
         stored, settings.hidden_size = StoredModel(settings.init), None
+        require_same_detector(stored, source.configs["features"])
         model = stored.load(features.size)
         start = stored.describe(model)
     elif schedule == "joint":

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from kddaug_hf.arrays import flat, offsets
-from kddaug_hf.atomic import atomic_file
+from kddaug_hf.atomic import atomic_file, missing
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.progress import bar
@@ -26,8 +26,9 @@ class FeatureStore:
         self._position = {image: i for i, image in enumerate(index["image_id"].to_pylist())}
         self._regions, self._start = shapes[:, 0], offsets(shapes[:, 0])
         self._path = corpus.work / "features" / f"{self.digest}.f16"
-        if not self._path.exists():
-            _unpack(corpus, self._path, self.size)
+        with missing(self._path) as needed:
+            if needed:
+                _unpack(corpus, self._path, self.size)
         self._values: Tensor | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -38,8 +39,8 @@ class FeatureStore:
 
     def positions(self, image_ids: Sequence[str]) -> np.ndarray:
         """What `gather` takes for these images."""
-        if missing := [image for image in image_ids if image not in self._position]:
-            raise KddaugError(f"The corpus has no features for image {some(missing)}.")
+        if lacking := [image for image in image_ids if image not in self._position]:
+            raise KddaugError(f"The corpus has no features for image {some(lacking)}.")
         return np.array([self._position[image] for image in image_ids], np.int64)
 
     def gather(self, positions: np.ndarray) -> tuple[Tensor, Tensor]:

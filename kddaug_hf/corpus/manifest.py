@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
 
 FORMAT_VERSION = 1
@@ -57,6 +58,11 @@ def augmented_configs(configs: dict[str, Any]) -> list[str]:
     return [name for name, record in configs.items() if "recipe" in record]
 
 
+def imported_configs(configs: dict[str, Any]) -> list[str]:
+    """The configs that came from the source, not from a recipe or a model."""
+    return [name for name, record in configs.items() if record.keys().isdisjoint(("recipe", "of", "model"))]
+
+
 def audit_rows(audit: dict[str, Any]) -> list[tuple[object, ...]]:
     """An audit as a table: the group, its rows, and the accuracy of the labels, the rule alone and the prior."""
     bands = {f"confidence {band}": group for band, group in audit["by_confidence"].items()}
@@ -68,3 +74,9 @@ def is_outdated(configs: dict[str, Any], name: str) -> bool:
     """Whether a config, or the one that it was exported from, was made from another training split."""
     made_from = configs.get(configs[name].get("of", name), {}).get("made_from")
     return made_from is not None and "original" in configs and made_from != configs["original"]["identity"]
+
+
+def seen_by_models(configs: dict[str, Any]) -> dict[str, str]:
+    """Names for the corpus's `pictures` and its `training_rows`. A config that a model made records those it used."""
+    names = {"pictures": digest(configs["images"]["splits"])} if "images" in configs else {}
+    return names | ({"training_rows": configs["original"]["identity"]} if "original" in configs else {})

@@ -48,6 +48,7 @@ PER_IMAGE = {
         }
     ),
     "features": Features({"image_id": _TEXT, "values": List(Value("float16")), "shape": List(Value("int32"))}),
+    "embeddings": Features({"image_id": _TEXT, "values": List(_NUMBER)}),
 }
 SOURCE_CONFIGS = frozenset({ORIGINAL, *PER_IMAGE})
 CONVERSATIONS = Features(
@@ -58,7 +59,7 @@ CONVERSATIONS = Features(
     }
 )
 # Names that an augmented config cannot take.
-RESERVED = frozenset({*SOURCE_CONFIGS, "scenes", "grid", "embeddings", "teacher", "default", "all"})
+RESERVED = frozenset({*SOURCE_CONFIGS, "scenes", "grid", "teacher", "default", "all"})
 
 
 def schema_of(config: str, record: Collection[str] = ()) -> pa.Schema:

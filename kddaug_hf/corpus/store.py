@@ -12,18 +12,17 @@ import pyarrow.parquet as pq
 from datasets import Dataset
 from huggingface_hub import cached_assets_path
 
-from kddaug_hf.atomic import WORK, finish_update
+from kddaug_hf.atomic import WORK
 from kddaug_hf.corpus.manifest import MANIFEST, is_outdated, read_manifest, shard_name
 from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS, schema_of
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
-from kddaug_hf.hub.location import Location, split_pinned
+from kddaug_hf.hub.location import Location
 
 
 def is_corpus(name: str | Path) -> bool:
-    """Whether `name` is a corpus folder, or a version on the Hub."""
-    finish_update(Path(name))
-    return (Path(name) / MANIFEST).is_file() or split_pinned(name) is not None
+    """Whether `name` is a corpus folder, or a version of one on the Hub."""
+    return (Location(name, "dataset", [MANIFEST]).folder / MANIFEST).is_file()
 
 
 class Corpus:
@@ -51,6 +50,12 @@ class Corpus:
                 ours, theirs = self._questions(), own._questions()
                 if len(ours & theirs) < 0.9 * min(len(ours), len(theirs)):
                     raise KddaugError(f"--join: {join} has other questions than {name}, so it is not the same source.")
+
+    def reload(self) -> None:
+        """Take in the configs that were written since this was opened."""
+        self.manifest = read_manifest(self.folder / MANIFEST)
+        self.configs = dict(self.manifest["configs"])
+        self._locations = dict.fromkeys(self.configs, self.location)
 
     def _questions(self) -> set[tuple[str, str]]:
         tables = (self.table(ORIGINAL, split, ["image_id", "question"]) for split in self.splits())
@@ -88,7 +93,7 @@ class Corpus:
     def require(self, config: str, split: str = "train") -> dict[str, Any]:
         splits = self.splits(config)
         if split not in splits:
-            cure = " To train on another split, put `train` in its files' names." if split == "train" else ""
+            cure = f" To train on another, import with --train-split {next(iter(splits))}." if split == "train" else ""
             raise KddaugError(f"`{config}` in {self.name} has no {split} split (it has {', '.join(splits)}).{cure}")
         return splits[split]
 

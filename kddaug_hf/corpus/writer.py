@@ -12,7 +12,15 @@ import pyarrow.parquet as pq
 from kddaug_hf.atomic import require_ours, update_folder
 from kddaug_hf.cards.dataset import dataset_card
 from kddaug_hf.cards.document import CARD
-from kddaug_hf.corpus.manifest import MANIFEST, NAME, is_outdated, record_bytes, shard_name
+from kddaug_hf.corpus.manifest import (
+    MANIFEST,
+    NAME,
+    imported_configs,
+    is_outdated,
+    record_bytes,
+    seen_by_models,
+    shard_name,
+)
 from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE, RESERVED, SOURCE_CONFIGS, schema_of
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.digests import files_digest
@@ -88,7 +96,7 @@ class CorpusUpdate:
         """Refuse a new source that lacks one of the corpus's `splits`, or the `contents` of a per-image config."""
         configs = self.manifest["configs"]
         lost = [f"{split} split" for split in configs.get(ORIGINAL, {}).get("splits", ()) if split not in splits]
-        if lost := lost + [name for name in PER_IMAGE if name in configs and not contents.get(name)]:
+        if lost := lost + [name for name in PER_IMAGE if name in imported_configs(configs) and not contents.get(name)]:
             raise KddaugError(
                 f"{self.folder} is a corpus whose {' and '.join(lost)} this source would remove. Repeat the options "
                 "that it was imported with, or choose another --out."
@@ -98,8 +106,11 @@ class CorpusUpdate:
         for name, record in list(self.manifest["configs"].items()):
             if "of" in record and config in (record["of"], "images"):
                 log.warning("Removing `%s`, which was exported from the earlier `%s`; export it again.", name, config)
-                del self.manifest["configs"][name]
-                (self.stage / name).mkdir()  # An empty folder removes its namesake.
+                self._remove(name)
+
+    def _remove(self, config: str) -> None:
+        del self.manifest["configs"][config]
+        (self.stage / config).mkdir(exist_ok=True)  # An empty folder removes its namesake.
 
     def split(self, config: str, split: str = "train") -> SplitWriter:
         if (config, split) not in self._writers:
@@ -111,6 +122,10 @@ class CorpusUpdate:
         configs = self.manifest["configs"]
         for (config, split), writer in self._writers.items():
             configs[config]["splits"][split] = writer.close()
+        for name, record in list(configs.items()):
+            # What a model found in other pictures, or for other questions' nouns, is made again when it is needed.
+            if "model" in record and any(record.get(key, now) != now for key, now in seen_by_models(configs).items()):
+                self._remove(name)
         self.manifest["configs"] = dict(
             sorted(configs.items(), key=lambda c: (c[0] != ORIGINAL, c[0] not in PER_IMAGE))
         )
@@ -149,8 +164,10 @@ def update_corpus(folder: Path) -> Iterator[CorpusUpdate]:
 def copy_source(corpus: Corpus, folder: Path) -> Corpus:
     """Give the corpus in `folder`, new or not, the original rows and the per-image configs of `corpus`."""
     present = Corpus(folder).configs if is_corpus(folder) else {}
-    changed = [name for name in sorted(SOURCE_CONFIGS) if present.get(name) != corpus.configs.get(name)]
-    if changed:
+    changed = [
+        name for name in sorted(SOURCE_CONFIGS) if name in corpus.configs and present.get(name) != corpus.configs[name]
+    ]
+    if changed or not corpus.configs.keys() >= set(imported_configs(present)):
         with update_corpus(folder) as update:
             update.require_kept(corpus.splits(), corpus.configs)
             update.manifest["source"] = corpus.manifest["source"]

@@ -10,7 +10,9 @@ from torch import Tensor
 from kddaug_hf.arrays import factorize
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import type_ids
+from kddaug_hf.digests import digest
 from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.models.storage import model_digest
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.progress import bar
 
@@ -26,6 +28,7 @@ class Predictor:
         self.model, self.features = model.frozen(self.dtype).to(processes().device), features
         self.answers: list[str] = model.config.answers
         self.has_bias_branch = model.bias_branch is not None
+        self.identity = digest(model_digest(model), features.digest, self.dtype)
         self._row: dict[str, int] = {}
         self._encoded = torch.empty(0, 2 * model.config.hidden_size, dtype=self.dtype, device=self.model.device)
 
@@ -64,6 +67,9 @@ class Predictor:
         if output.bias_logits is None:
             return output.logits[None]
         return torch.stack([output.logits + output.bias_logits, output.logits])
+
+    def opinion(self, pairs: pa.Table) -> tuple[list[str], Tensor]:
+        return self.answers, self.logits(pairs)
 
     def predict(self, rows: pa.Table, in_domain: bool = False) -> list[str]:
         """The best answer for each row."""

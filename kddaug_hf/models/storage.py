@@ -45,7 +45,7 @@ class StoredModel:
         place = self.location.record()
         return {"revision": place.pop("commit", "") or model_digest(model), **place}
 
-    def load(self, feature_size: int) -> UpDn:
+    def load(self, feature_size: int | None = None) -> UpDn:
         """The model, which must take regions of `feature_size` values."""
         name, folder = self.name, self.location.folder
         if not (folder / "config.json").is_file():
@@ -56,13 +56,22 @@ class StoredModel:
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
             if not isinstance(config, UpDnConfig):
                 raise KddaugError(f"{name} holds a `{config.model_type}` model; only UpDn models can be used.")
-            if config.feature_size != feature_size:
+            if feature_size and config.feature_size != feature_size:
                 raise KddaugError(
                     f"{name} was trained on regions of {config.feature_size} values; this corpus has {feature_size}."
                 )
             return UpDn.from_pretrained(folder, config=config, use_safetensors=True, dtype=torch.float32)
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise KddaugError(f"The model in {name} cannot be loaded ({first_line(error)}).") from error
+
+
+def require_same_detector(stored: StoredModel, features: dict[str, Any]) -> None:
+    """Two detectors' features can have one size and nothing else in common. `features` is that config's record."""
+    theirs, ours = stored.record.get("detector"), features.get("model")
+    if theirs and ours and theirs["revision"] != ours["revision"]:
+        raise KddaugError(
+            f"{stored.name} was trained on features from {theirs['name']}; this corpus has those of another, {ours['name']}."
+        )
 
 
 def load_model(name: str | Path, feature_size: int) -> UpDn:

@@ -10,7 +10,7 @@ import numpy as np
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.progress import bar, log
 from kddaug_hf.readers.files import open_source
-from kddaug_hf.readers.layout import image_id
+from kddaug_hf.readers.finding import image_id
 from kddaug_hf.readers.regions import Labels, Regions
 
 _CUT = "the download may be cut short."

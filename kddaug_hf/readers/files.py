@@ -1,9 +1,10 @@
-"""Opening source files, gzipped or not."""
+"""Opening source files, gzipped or not, and streaming their JSON."""
 
 import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
@@ -32,14 +33,64 @@ def _utf8(file: IO[str]) -> Any:
     return ijson.from_iter(text.encode() for text in iter(lambda: file.read(1 << 16), ""))
 
 
-def json_records(path: Path, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Stream the records of a bare JSON list, or of the list under `key`, each after its place for messages."""
+@dataclass
+class JsonShape:
+    """Where a JSON file's records are, and the `first` of them.
+
+    They are the list under `key` (empty for a bare list), or the values of an object that is `keyed` by id,
+    or one record a line.
+    """
+
+    first: dict[str, Any]
+    key: str = ""
+    keyed: bool = False
+    is_lines: bool = False
+
+    @property
+    def holds_boxes(self) -> bool:
+        listed = self.key == "images" and "file_name" in self.first and "question" not in self.first
+        return listed or (self.key == "annotations" and "bbox" in self.first)
+
+
+def json_shape(path: Path) -> JsonShape:
+    """Reads no further than the first record."""
+    with open_source(path, "rt") as file:
+        for count, (name, event, _) in enumerate(events := ijson.parse(_utf8(file), multiple_values=True)):
+            key, _, rest = name.partition(".")
+            if name == "question" and event == "string":
+                return JsonShape({"question": ""}, is_lines=True)
+            if event == "start_map" and name and key not in ("info", "license", "licenses", "categories"):
+                builder = ijson.ObjectBuilder()
+                builder.event(event, None)
+                for inner, event, value in events:
+                    builder.event(event, value)
+                    if inner == name and event == "end_map":
+                        break
+                if name == "item" or rest == "item":
+                    return JsonShape(builder.value, key if rest else "")
+                if not builder.value.keys().isdisjoint(("question", "objects")):
+                    return JsonShape(builder.value, keyed=True)
+            if count > 100_000:
+                break
+    return JsonShape({})
+
+
+def json_records(path: Path, key: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Stream the records of a bare JSON list, or of the list under `key`, each after its place for messages.
+
+    Without `key`, they are wherever `json_shape` finds them, and a keyed record gets its key as `id`.
+    """
+    shape = json_shape(path) if key is None else JsonShape({}, key)
     with open_source(path, "rt") as file:
         _, first, _ = next(ijson.parse(_utf8(file)))
     number = 0
     with open_source(path, "rt") as file:
-        prefix = "item" if first == "start_array" else f"{key}.item"
-        for number, record in enumerate(ijson.items(_utf8(file), prefix), 1):
+        if shape.keyed:
+            pairs = ijson.kvitems(_utf8(file), "")
+            records = ({"id": name} | record if isinstance(record, dict) else record for name, record in pairs)
+        else:
+            records = ijson.items(_utf8(file), "item" if first == "start_array" else f"{shape.key}.item")
+        for number, record in enumerate(records, 1):
             if not isinstance(record, dict):
                 raise KddaugError(f"{path}, record {number}: expected an object with named fields.")
             yield f"{path}, record {number}", record
@@ -70,4 +121,4 @@ def text_field(place: str, record: dict[str, Any], name: str) -> str:
 def id_field(place: str, record: dict[str, Any], name: str) -> str:
     """An id as text. Data frames write the number 42 as 42.0."""
     text = text_field(place, record, name)
-    return text.removesuffix(".0") if isinstance(record[name], Decimal) else text
+    return text.removesuffix(".0") if isinstance(record[name], Decimal | float) else text

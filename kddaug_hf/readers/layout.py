@@ -1,124 +1,125 @@
-"""Finding the files of a source folder."""
+"""Which file of a source is what."""
 
 import filecmp
-import os
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from kddaug_hf.corpus.manifest import MANIFEST
-from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.pictures import ENDINGS
+from kddaug_hf.readers.columns import Columns, no_questions_in
+from kddaug_hf.readers.files import json_shape
+from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_of, stamps
+from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
+from kddaug_hf.readers.table_files import TABLE_FILES, Table, open_table
 from kddaug_hf.settings import ImportSettings
-
-_PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
-_SPLIT_WORDS = {"train": "train(?:ing)?", "validation": "val(?:id|idation)?", "test_dev": "test.?dev", "test": "test"}
-
-
-def image_id(name: object) -> str:
-    """A COCO image's plain number; any other name as it is."""
-    match = re.fullmatch(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})(?:\.jpg)?", str(name), re.IGNORECASE)
-    return str(int(match[1])) if match else str(name)
 
 
 @dataclass
 class Layout:
-    """The files to import. `questions` and `annotations` are keyed by split, `pth` and `pictures` by image."""
+    """What to import: `questions` and `annotations` in the official VQA layouts, by split, or else `tables`."""
 
-    folder: Path
-    questions: dict[str, Path]
-    annotations: dict[str, Path]
-    tsv: list[Path]
-    pth: dict[str, Path]
-    objects_vocab: Path | None
-    attributes_vocab: Path | None
-    pictures: dict[str, Path]
+    name: str
+    questions: dict[str, Path] = field(default_factory=dict)
+    annotations: dict[str, Path] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+    boxes: list[Path] = field(default_factory=list)
+    tsv: list[Path] = field(default_factory=list)
+    pth: dict[str, Path] = field(default_factory=dict)
+    objects_vocab: Path | None = None
+    attributes_vocab: Path | None = None
+    picture_folder: Path | None = None
 
-    def fingerprint(self) -> str:
-        """Changes when any of the files does."""
-        named = [self.questions, self.annotations, self.pth, self.pictures]
-        paths = [*(path for files in named for path in files.values()), *self.tsv]
+    def fingerprint(self) -> list[object]:
+        """Changes when any of the files does, pictures aside."""
+        paths = [*self.questions.values(), *self.annotations.values(), *self.pth.values(), *self.tsv, *self.boxes]
         paths += filter(None, [self.objects_vocab, self.attributes_vocab])
-        return digest([(path, (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in paths])
+        return [stamps(paths), [table.version for table in self.tables]]
 
 
-def find_layout(folder: Path, settings: ImportSettings) -> Layout:
-    if folder.is_file():
-        raise KddaugError(f"{folder} is a file; give the folder that holds the questions and annotations.")
-    files = list(_files(folder))
-    questions = _by_split(folder, _named(files, r".*questions.*\.json"), "questions")
-    if not questions:
-        raise KddaugError(
-            f"{folder} has no questions file, such as v2_OpenEnded_mscoco_train2014_questions.json "
-            "or vqacp_v2_train_questions.json."
-        )
-    annotations = _by_split(folder, _named(files, r".*annotations.*\.json"), "annotations")
-    if alone := [path for split, path in annotations.items() if split not in questions]:
-        raise KddaugError(f"{alone[0]} has no questions file for its split beside it.")
-
-    features = [path for name in settings.features for path in _files(Path(name))] or files
-    named = [Path(name) for name in settings.features if Path(name).is_file() and not name.endswith(".pth")]
-    tsv, pth = sorted({*named, *_named(features, r".*\.tsv(\.\d+)?")}), _named(features, r".*\.pth")
-    if settings.features and not tsv and not pth:
-        raise KddaugError(f"--features: there is no .tsv or .pth file in {some(settings.features)}.")
-    pictures = _files(Path(settings.images)) if settings.images else files
-    beside = [*files, *features, *(other for path in named for other in path.parent.iterdir())]
-    return Layout(
-        folder,
-        questions,
-        annotations,
-        tsv,
-        _by_image(pth, "--features"),
-        _vocabulary(settings.objects_vocab, beside, "objects"),
-        _vocabulary(settings.attributes_vocab, beside, "attributes"),
-        _by_image([path for path in pictures if path.name.lower().endswith(_PICTURE_ENDINGS)], "--images"),
-    )
+def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
+    layout, top, files = Layout(str(source)), Path(source), list[Path]()
+    if names_a_dataset(source):
+        layout.tables = hub_tables(str(source), settings)
+    elif top.is_file():
+        layout.picture_folder = top.parent
+        _find_tables(layout, top.parent, [top], settings)
+    else:
+        layout.picture_folder, files = top, list(files_below(top))
+        _find_official(layout, top, files)
+        if not layout.questions:
+            _find_tables(layout, top, named(files, TABLE_FILES), settings)
+    if settings.images:
+        layout.picture_folder = Path(settings.images)
+        if not layout.picture_folder.is_dir():
+            raise KddaugError(f"--images: {settings.images} is not a folder.")
+    if settings.boxes:
+        layout.boxes = [path for name in settings.boxes for path in named(files_below(Path(name)), r".*\.json")]
+        if not layout.boxes:
+            raise KddaugError(f"--boxes: there is no JSON file in {some(settings.boxes)}.")
+    _find_features(layout, files, settings)
+    return layout
 
 
-def _files(top: Path) -> Iterator[Path]:
-    """Every file in or below `top`, in a fixed order, except hidden ones and those of a corpus."""
-    if not top.exists():
-        raise KddaugError(f"{top} does not exist.")
-    if top.is_file():
-        yield top
-    seen = set()
-    for parent, folders, names in os.walk(top, followlinks=True):
-        folder = Path(parent)
-        if MANIFEST in names or folder.resolve() in seen:
-            folders.clear()
+def _find_official(layout: Layout, folder: Path, files: list[Path]) -> None:
+    """Official questions have ids, and keep their answers in another file."""
+    questions, annotations = named(files, r".*questions.*\.json"), named(files, r"(?!.*\.coco\.).*annotations.*\.json")
+    if not any(annotations) or any(json_shape(path).holds_boxes for path in annotations):
+        annotations, fields = [], {"question_id", "image_id", "question"}
+        questions = [
+            path
+            for path in questions
+            if fields <= (first := json_shape(path).first.keys()) and not Columns(first).has_answers
+        ]
+    if questions:
+        layout.questions = _by_split(folder, questions, "questions")
+        layout.annotations = _by_split(folder, annotations, "annotations")
+        if alone := [path for split, path in layout.annotations.items() if split not in layout.questions]:
+            raise KddaugError(f"{alone[0]} has no questions file for its split beside it.")
+        layout.boxes = named(files, r"(instances.*|.*\.coco)\.json")
+
+
+def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: ImportSettings) -> None:
+    others = []
+    for path in paths:
+        if named([path], r".*\.json") and json_shape(path).holds_boxes:
+            layout.boxes.append(path)
             continue
-        seen.add(folder.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (folder / name for name in sorted(names) if not name.startswith("."))
+        table = open_table(path, split_of(path.relative_to(folder)), settings)
+        (layout.tables if table.columns.question or table.columns.turns or table.holds_pictures else others).append(
+            table
+        )
+    if not any(table.columns.question or table.columns.turns for table in layout.tables):
+        raise KddaugError(no_questions_in(layout.name, [(t.name, t.columns) for t in others + layout.tables]))
+    layout.tables.sort(key=lambda table: SPLITS.index(table.split))
 
 
-def _named(files: list[Path], pattern: str) -> list[Path]:
-    """The files whose names match, gzipped or not. A file that was unpacked beside its archive counts once."""
-    matches = re.compile(rf"{pattern}(\.gz)?", re.IGNORECASE).fullmatch
-    found = dict.fromkeys(path for path in files if matches(path.name))
-    return [path for path in found if not (path.suffix == ".gz" and path.with_suffix("") in found)]
+def _find_features(layout: Layout, files: list[Path], settings: ImportSettings) -> None:
+    tables = {table.path for table in layout.tables}
+    features = [path for name in settings.features for path in files_below(Path(name))] or files
+    given = [Path(name) for name in settings.features if Path(name).is_file() and not name.endswith(".pth")]
+    layout.tsv = sorted({*given, *named(features, r".*\.tsv(\.\d+)?")} - tables)
+    layout.pth = by_image(named(features, r".*\.pth"), "--features")
+    if settings.features and not layout.tsv and not layout.pth:
+        raise KddaugError(f"--features: there is no .tsv or .pth file in {some(settings.features)}.")
+    beside = [*files, *features, *(other for path in given for other in path.parent.iterdir())]
+    layout.objects_vocab = _vocabulary(settings.objects_vocab, beside, "objects")
+    layout.attributes_vocab = _vocabulary(settings.attributes_vocab, beside, "attributes")
 
 
-def _split_of(path: Path) -> str:
-    """`path` is relative to the source, so that the source's own name has no say."""
-    for name in (path.name, path.parent.name):
-        for split, word in _SPLIT_WORDS.items():
-            if re.search(rf"(?<![a-z]){word}(?![a-z])" if name == path.name else rf"^{word}\d*$", name.lower()):
-                return split
-    return "train"
+def pictures_in(folder: Path | None) -> list[Path]:
+    return [path for path in files_below(folder) if path.name.lower().endswith(ENDINGS)] if folder else []
 
 
 def _by_split(folder: Path, paths: list[Path], kind: str) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in paths:
-        split = _split_of(path.relative_to(folder))
+        split = split_of(path.relative_to(folder))
         if found.setdefault(split, path) != path:
             raise KddaugError(f"Both {found[split]} and {path} hold the {split} {kind}; keep one dataset in a folder.")
-    return {split: found[split] for split in _SPLIT_WORDS if split in found}
+    return {split: found[split] for split in SPLITS if split in found}
 
 
-def _by_image(paths: list[Path], option: str) -> dict[str, Path]:
+def by_image(paths: list[Path], option: str) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in paths:
         first = found.setdefault(image_id(path.stem), path)
@@ -131,8 +132,8 @@ def _by_image(paths: list[Path], option: str) -> dict[str, Path]:
 
 def _vocabulary(given: str | None, files: list[Path], kind: str) -> Path | None:
     if given:
-        return next(_files(Path(given)), None)
-    found = _named(files, rf".*{kind}_vocab\.txt")
+        return next(files_below(Path(given)), None)
+    found = named(files, rf".*{kind}_vocab\.txt")
     if len({path.read_bytes() for path in found}) > 1:
         raise KddaugError(f"There are several lists of {kind} ({some(found)}); choose one with --{kind}-vocab.")
     return found[0] if found else None

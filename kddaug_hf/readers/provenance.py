@@ -9,19 +9,20 @@ from kddaug_hf.readers.layout import Layout
 from kddaug_hf.settings import ImportSettings
 
 
-def describe_source(layout: Layout, settings: ImportSettings) -> dict[str, Any]:
+def describe_source(layout: Layout, settings: ImportSettings, has_pictures: bool) -> dict[str, Any]:
     """The manifest's `source`. It holds only what the user or the files state."""
-    first = next(iter(layout.questions.values()))
-    header = json_header(first, "questions")
+    paths = [*layout.questions.values(), *(table.path for table in layout.tables if table.path)]
+    header = json_header(paths[0], "questions") if layout.questions else {}
     stated = ", ".join(filter(None, (header.get("license.name"), header.get("license.url"))))
     credit = ", ".join(filter(None, (header.get(f"info.{name}") for name in ("contributor", "year", "url"))))
     # The questions' licence does not cover pictures, so it is the corpus's only if there are none.
-    commons = None if layout.pictures else re.search(r"creativecommons\.org/licenses/([a-z-]+)/(4\.0)", stated)
+    commons = None if has_pictures else re.search(r"creativecommons\.org/licenses/([a-z-]+)/(4\.0)", stated)
     given = "-".join(settings.license.lower().split()) if settings.license else None
     if given is not None and not re.fullmatch(r"[a-z0-9][a-z0-9.+-]*", given):
         raise KddaugError(f"--license takes a Hub id such as cc-by-4.0, mit or other, not {settings.license!r}.")
     return {
-        "files": [path.name for path in layout.questions.values()],
+        "files": list(dict.fromkeys(path.name for path in paths)) or [layout.name],
+        "layout": "vqa" if layout.questions else "table",
         "validation": {"share": settings.validation, "seed": settings.seed} if settings.validation else None,
         "license": given or (commons and f"cc-{commons[1]}-{commons[2]}"),
         "stated_license": stated or None,

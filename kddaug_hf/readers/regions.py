@@ -11,8 +11,9 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.files import open_source
 
 NO_OBJECTS = (
-    "Pairs are composed from the objects in each image, and these features name none: a six-column TSV has only boxes. "
-    "Import ten-column TSV files or the KDDAug authors' .pth files instead."
+    "Pairs are composed from the objects in each image, and there are neither objects nor pictures to find them in "
+    "(a six-column TSV has only boxes). Give the pictures with --images, COCO-format boxes with --boxes, or "
+    "ten-column TSV or .pth files with --features."
 )
 
 

@@ -1,21 +1,18 @@
 """Questions, annotations and predictions in the layouts of VQA and VQA-CP."""
 
-from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.arrays import count_values
-from kddaug_hf.corpus.schema import ROW_SCHEMA, row_table, with_columns
+from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.readers.files import id_field, json_records, text_field
-from kddaug_hf.readers.layout import image_id
-from kddaug_hf.text.answers import ANSWER_TYPES, answer_type, normalize
-from kddaug_hf.text.questions import question_key, question_type, words
+from kddaug_hf.readers.finding import image_id
+from kddaug_hf.readers.records import answer_fields, collect, question_fields, require_distinct_ids
+from kddaug_hf.text.questions import question_type, words
 
 
 def read_split(questions_path: Path, annotations_path: Path | None) -> pa.Table:
@@ -57,45 +54,23 @@ def require_same_ids(ids: pa.ChunkedArray, source: object, other_ids: pa.Chunked
 
 
 def _collect(path: Path, records: Iterator[dict[str, Any]]) -> pa.Table:
-    chunks = iter(lambda: list(islice(records, 20_000)), [])
-    rows = row_table(pa.concat_tables(pa.Table.from_pylist(chunk, ROW_SCHEMA) for chunk in chunks))
-    if len(rows["question_id"].unique()) < len(rows):
-        repeated = [question for question, count in count_values(rows["question_id"]).items() if count > 1]
-        raise KddaugError(f"{path} has more than one record for question {some(repeated)}.")
-    return rows
+    return require_distinct_ids(collect(records), path)
 
 
 def _question(place: str, record: dict[str, Any]) -> dict[str, Any]:
-    question, nouns = text_field(place, record, "question"), record.get("nouns")
-    if not question_key(question):
-        raise KddaugError(f"{place}: the question has no words.")
-    if nouns is not None and not (isinstance(nouns, list) and all(isinstance(noun, str) for noun in nouns)):
-        raise KddaugError(f"{place}: `nouns` must be a list of words.")
-    return {
+    return question_fields(place, record, "question", record.get("nouns")) | {
         "question_id": id_field(place, record, "question_id"),
         "image_id": image_id(id_field(place, record, "image_id")),
-        "question": question,
-        "nouns": nouns,
     }
 
 
 def _annotation(place: str, record: dict[str, Any]) -> dict[str, Any]:
-    given, best = record.get("answers") or [], None
+    given = record.get("answers") or []
     if not isinstance(given, list):
         raise KddaugError(f"{place}: `answers` must be a list.")
-    answers = [text_field(place, one if isinstance(one, dict) else {"answer": one}, "answer") for one in given]
-    if record.get("multiple_choice_answer") is not None or not answers:
-        best = text_field(place, record, "multiple_choice_answer")
-    else:
-        votes = Counter(map(normalize, answers))
-        best = max(answers, key=lambda answer: votes[normalize(answer)])
-    kind = str(record.get("answer_type")).strip().lower()
-    return {
+    return answer_fields(place, given, record.get("multiple_choice_answer"), record.get("answer_type")) | {
         "question_id": id_field(place, record, "question_id"),
         "image_id": None if record.get("image_id") is None else image_id(id_field(place, record, "image_id")),
         "question_type": " ".join(words(str(record.get("question_type") or ""))),
-        "answer_type": kind if kind in ANSWER_TYPES else answer_type(best),
-        "answer": best,
-        "human_answers": answers or [best],
         "method": str(record.get("method") or "human"),  # Our own exports say when a model answered.
     }

@@ -26,7 +26,8 @@ class Funnel:
         yield
         self._seconds[step] += time.monotonic() - started
 
-    def count(self, step: str, kept: int, dropped: dict[str, int] | None = None) -> None:
+    def count(self, step: str, kept: int, dropped: dict[str, int] | None = None, seconds: float = 0) -> None:
+        self._seconds[step] += seconds
         self._tallies[step].kept += kept
         self._tallies[step].dropped.update(dropped or {})
 

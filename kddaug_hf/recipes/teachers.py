@@ -1,33 +1,49 @@
-"""The teachers of a run: those that were named, or a pair trained here."""
+"""The teachers of a run: those that were named, a pair trained here, or the pretrained default."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from transformers import AutoConfig
 
+from kddaug_hf.arrays import about
 from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.digests import digest, lowest_share
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
-from kddaug_hf.models.storage import StoredModel, require_model_folder, save_model
+from kddaug_hf.hub.location import split_pinned
+from kddaug_hf.models.picture_teachers import PictureTeacher, picture_teacher
+from kddaug_hf.models.predictor import Predictor
+from kddaug_hf.models.pretrained import load_part
+from kddaug_hf.models.storage import StoredModel, require_model_folder, require_same_detector, save_model
 from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
+from kddaug_hf.recipes.perception import require_detected
 from kddaug_hf.recipes.training_set import TrainingSet
-from kddaug_hf.settings import AugmentSettings, FitSettings
+from kddaug_hf.settings import AugmentSettings, FitSettings, is_hub_id
 from kddaug_hf.training.phases import VERSION, train_on_original
 from kddaug_hf.training.record import training_record
+from kddaug_hf.transforms.label import Teacher
 
 AUDIT_SHARE = 0.05
 FOLDER = "teacher"
 
 
-class Teacher:
-    def __init__(self, name: str | Path, data: TrainingSet, features: FeatureStore, in_domain: bool = False) -> None:
-        stored = StoredModel(name)
-        self.model, self.in_domain = stored.load(features.size), in_domain
-        role = "teacher pair" if self.model.bias_branch else "in-domain teacher" if in_domain else "teacher"
-        self.record = {"role": role, **stored.describe(self.model)}
-        self.may_have_seen_audit = stored.record.get("unseen") != digest(audit_images(data))
+@dataclass
+class Appointed:
+    """A `teacher` with its place in a run, and its `record` for the manifest."""
+
+    teacher: Teacher
+    record: dict[str, Any]
+    in_domain: bool = False
+    may_have_seen_audit: bool = True
+
+    @property
+    def sees_pictures(self) -> bool:
+        return isinstance(self.teacher, PictureTeacher)
 
 
 def audit_images(data: TrainingSet) -> list[str]:
@@ -36,20 +52,48 @@ def audit_images(data: TrainingSet) -> list[str]:
 
 
 def in_audit(data: TrainingSet) -> pa.ChunkedArray:
-    return pc.is_in(data.rows["image_id"], pa.array(audit_images(data), pa.string()))
+    return about(data.rows, audit_images(data))
 
 
-def named_teachers(data: TrainingSet, features: FeatureStore, settings: AugmentSettings) -> list[Teacher]:
-    marked = [Teacher(name, data, features, in_domain=True) for name in settings.in_domain_teacher]
-    return marked + [Teacher(name, data, features) for name in settings.teacher]
+def is_pretrained(name: str) -> bool:
+    """Whether `name` is a model that looks at pictures, rather than one of ours that reads features."""
+    if not is_hub_id(name) and not (Path(name) / "config.json").is_file():
+        return False
+    ours = load_part(
+        AutoConfig, name, "Check its name, or train a teacher on your data with --train-teacher."
+    ).model_type.startswith("kddaug")
+    if ours and is_hub_id(name) and not split_pinned(name):
+        raise KddaugError(f"Name one of the versions of {name}, as in {name}@v1.0.")
+    return not ours
 
 
-def trained_teacher(data: TrainingSet, features: FeatureStore, settings: AugmentSettings) -> Teacher:
+def appoint(name: str, data: TrainingSet, settings: AugmentSettings, in_domain: bool = False) -> Appointed:
+    role = "in-domain teacher" if in_domain else "teacher"
+    if is_pretrained(name):
+        pictures = PictureStore(data.corpus)
+        pictures.require(data.images)
+        teacher = picture_teacher(name, pictures, settings.precision)
+        return Appointed(teacher, {"role": f"pretrained {role}", **teacher.record}, in_domain)
+    stored = StoredModel(name)
+    require_detected(data.corpus, "features", settings)
+    require_same_detector(stored, data.corpus.configs["features"])
+    features = FeatureStore(data.corpus)
+    model = stored.load(features.size)
+    return Appointed(
+        Predictor(model, features, settings.precision),
+        {"role": "teacher pair" if model.bias_branch else role, **stored.describe(model)},
+        in_domain,
+        stored.record.get("unseen") != digest(audit_images(data)),
+    )
+
+
+def train_teacher(data: TrainingSet, settings: AugmentSettings) -> Appointed:
     """An LMH-CSS model, saved in the corpus. With its bias branch and without, it is the paper's two teachers."""
     settings.word_vectors = chosen_source(settings.word_vectors)
     corpus, fit = data.corpus, FitSettings(**settings.only(FitSettings))
     folder = corpus.folder / FOLDER
     require_model_folder(folder)
+    require_detected(corpus, "features", settings)
     inputs = digest(
         [corpus.digest(config) for config in ("original", "features", "objects")],
         fit,
@@ -67,11 +111,10 @@ def trained_teacher(data: TrainingSet, features: FeatureStore, settings: Augment
         log.info("Reusing the teacher in %s.", folder)
     else:
         log.info("Training the LMH-CSS teacher pair%s.", f", in place of the one in {folder}" if earlier else "")
-        model, phase = train_on_original(
-            corpus, features, data.rows_with_nouns.filter(pc.invert(in_audit(data))), "css", fit
-        )
+        features, rows = FeatureStore(corpus), data.rows_with_nouns.filter(pc.invert(in_audit(data)))
+        model, phase = train_on_original(corpus, features, rows, "css", fit)
         if processes().is_main_process:
             record = training_record(model, corpus, features, "css", fit, [phase])
             save_model(model, folder, record | {"inputs": inputs, "unseen": digest(audit_images(data))})
         processes().wait_for_everyone()
-    return Teacher(folder, data, features)
+    return appoint(str(folder.resolve()), data, settings)

@@ -1,11 +1,12 @@
 """The training split, with what the transforms are fitted on."""
 
+import time
 from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kddaug_hf.atomic import atomic_file
+from kddaug_hf.atomic import missing
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
@@ -13,8 +14,9 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.progress import log
 from kddaug_hf.readers.regions import NO_OBJECTS
 from kddaug_hf.recipes.funnel import Funnel
+from kddaug_hf.recipes.shards import write_shard
 from kddaug_hf.text.lexicon import Lexicon
-from kddaug_hf.transforms import Detections, Nouns, detections
+from kddaug_hf.transforms import Detections, Nouns, detections, detector_nouns
 from kddaug_hf.transforms.tagger import tagger_version
 
 
@@ -23,6 +25,7 @@ class TrainingSet:
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus, self.rows = corpus, corpus.table()
+        self.tagging_seconds = 0.0
         if self.rows["answer"].null_count:
             raise KddaugError(f"The training split of {corpus.name} has no answers; import it with its annotations.")
         self.images: list[str] = self.rows["image_id"].unique().to_pylist()
@@ -33,16 +36,27 @@ class TrainingSet:
 
     @cached_property
     def nouns_identity(self) -> str:
-        tagger = tagger_version() if self.rows["nouns"].null_count else None
-        return digest(self.corpus.digest(), Nouns(self.lexicon).identity, tagger)
+        return self._identity(Nouns(self.lexicon))
 
     @cached_property
     def rows_with_nouns(self) -> pa.Table:
-        cache = self.corpus.work / "nouns" / f"{self.nouns_identity}.parquet"
-        if not cache.exists():
-            log.info("Finding the nouns of %s questions.", f"{len(self.rows):,}")
-            with atomic_file(cache) as temporary:
-                pq.write_table(Funnel().map("nouns", Nouns(self.lexicon), self.rows).select(["nouns"]), temporary)
+        return self._with_nouns(Nouns(self.lexicon))
+
+    def detector_nouns(self) -> list[str]:
+        """What a detector that knows any word should look for."""
+        return detector_nouns(self._with_nouns(Nouns()))
+
+    def _identity(self, nouns: Nouns) -> str:
+        return digest(self.corpus.digest(), nouns.identity, tagger_version() if self.rows["nouns"].null_count else None)
+
+    def _with_nouns(self, nouns: Nouns) -> pa.Table:
+        cache = self.corpus.work / "nouns" / f"{self._identity(nouns)}.parquet"
+        with missing(cache) as needed:
+            if needed:
+                log.info("Finding the nouns of %s questions.", f"{len(self.rows):,}")
+                started = time.monotonic()
+                write_shard(Funnel().map("nouns", nouns, self.rows).select(["nouns"]), cache)
+                self.tagging_seconds += time.monotonic() - started
         return with_columns(self.rows, nouns=pq.read_table(cache)["nouns"])
 
     def detections(self, object_threshold: float, attribute_threshold: float) -> Detections:
@@ -51,7 +65,5 @@ class TrainingSet:
         if lacking == len(self.images):
             raise KddaugError(f"The training images of {self.corpus.name}: {NO_OBJECTS}")
         if lacking:
-            log.warning(
-                "%d training images have six-column features, which name no objects, and get no pairs.", lacking
-            )
+            log.warning("%d training images have no list of objects, and get no pairs.", lacking)
         return Detections(objects, self.images, self.lexicon, object_threshold, attribute_threshold)

@@ -6,10 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from PIL import Image
 
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.pictures import open_picture
 from kddaug_hf.report.summaries import sample_rows
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.transforms.detections import exceeds
@@ -55,9 +56,9 @@ def _source_rows(corpus: Corpus, ids: list[str]) -> dict[str, dict[str, str]]:
 def _thumbnail(content: bytes) -> tuple[str, float] | None:
     """A small JPEG in base64 and its aspect ratio; None for a picture that cannot be read."""
     try:
-        with Image.open(io.BytesIO(content)) as picture:
-            picture.thumbnail((_SIDE, _SIDE))
-            picture.convert("RGB").save(small := io.BytesIO(), "JPEG", quality=80)
-            return base64.b64encode(small.getvalue()).decode(), picture.width / picture.height
-    except (OSError, ValueError, Image.DecompressionBombError):
+        picture = open_picture(content or b"", _SIDE)
+    except KddaugError:
         return None
+    picture.thumbnail((_SIDE, _SIDE))
+    picture.save(small := io.BytesIO(), "JPEG", quality=80)
+    return base64.b64encode(small.getvalue()).decode(), picture.width / picture.height

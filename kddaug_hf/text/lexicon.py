@@ -9,6 +9,13 @@ COLOR_WORDS = frozenset(
     "black white gray grey red green blue yellow orange purple pink brown tan beige silver gold maroon teal".split()
 )
 
+PEOPLE = frozenset(
+    """
+    person man woman boy girl child kid baby toddler guy lady gentleman human adult male female player skier surfer
+    skater skateboarder snowboarder rider batter catcher umpire pitcher driver passenger pedestrian spectator worker
+    """.split()
+)
+
 
 def _phrase(parts: list[str]) -> str:
     if parts == ["glasses"]:  # Those that are worn, unlike "wine glasses".

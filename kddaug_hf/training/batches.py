@@ -11,7 +11,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from kddaug_hf.arrays import factorize, list_lengths, rank_within
+from kddaug_hf.arrays import Numbering, list_lengths, rank_within
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import soft_targets, type_ids
 from kddaug_hf.models.updn import UpDn
@@ -32,19 +32,18 @@ class TrainingRows:
     """Question rows encoded for `model`: a few numbers a row, with the features left on disk."""
 
     def __init__(self, tables: Iterable[pa.Table], model: UpDn, features: FeatureStore) -> None:
-        images: dict[str, int] = {}
-        questions: dict[str, int] = {}
+        images, questions = Numbering(), Numbering()
         parts, labels = [], 0
         for table in tables:
             kinds = type_ids(model.config.question_types or [], table["question_type"])
             targets = soft_targets(table, model.config.answers)
-            parts.append((_number(table["image_id"], images), _number(table["question"], questions), kinds, targets))
+            parts.append((images(table["image_id"]), questions(table["question"]), kinds, targets))
             labels += int(list_lengths(table["labels"]).sum())
         *numbers, all_targets = zip(*parts, strict=True)
         self._image, self._question, self._kind = map(np.concatenate, numbers)
         self._targets = sparse.vstack(all_targets, format="csr")
-        self._tokens = model.tokenize(list(questions))
-        self._features, self._positions = features, features.positions(list(images))
+        self._tokens = model.tokenize(list(questions.values))
+        self._features, self._positions = features, features.positions(list(images.values))
         self.labels_without_class = labels - self._targets.nnz
 
     def __len__(self) -> int:
@@ -75,9 +74,3 @@ class TrainingRows:
             "question_type_ids": torch.from_numpy(self._kind[rows]),
         }
         return Batch(inputs, torch.from_numpy(self._targets[rows].toarray()).to(device), rows)
-
-
-def _number(column: pa.ChunkedArray, numbers: dict[str, int]) -> np.ndarray:
-    """Each value's number in `numbers`, which grows to take in new ones."""
-    codes, values = factorize(column)
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int32)[codes]

@@ -22,9 +22,9 @@ def critical_word(contributions: Tensor, candidates: Tensor) -> Tensor:
     return torch.zeros_like(candidates).scatter(1, best, True) & candidates
 
 
-def critical_regions(contributions: Tensor, hints: Tensor, real: Tensor) -> Tensor:
-    """The top contributors among the best-hinted regions, at least one. All are (rows, regions)."""
-    hinted = hints.masked_fill(~real, -torch.inf).argsort(dim=1, descending=True, stable=True)[:, :_HINTED_REGIONS]
+def critical_regions(contributions: Tensor, hints: Tensor, real: Tensor, most: int = _HINTED_REGIONS) -> Tensor:
+    """The top contributors among the `most` best-hinted regions, at least one. All are (rows, regions)."""
+    hinted = hints.masked_fill(~real, -torch.inf).argsort(dim=1, descending=True, stable=True)[:, :most]
     lowest = torch.finfo(contributions.dtype).min
     weights = (_SHARPNESS * contributions).masked_fill(~real, lowest).gather(1, hinted).softmax(1)
     weights, order = weights.sort(dim=1, descending=True, stable=True)
@@ -66,5 +66,6 @@ class Css:
 
     def _mask_regions(self, batch: Batch, contributions: Tensor) -> tuple[Tensor, Tensor]:
         real = batch.inputs["region_mask"]
-        critical = critical_regions(contributions, self.hints.regions(batch.rows, real.shape[1]), real)
+        most = _HINTED_REGIONS if self.hints.known else real.shape[1]
+        critical = critical_regions(contributions, self.hints.regions(batch.rows, real.shape[1]), real, most)
         return critical, real & ~critical

@@ -41,6 +41,7 @@ class Hints:
         summed = np.stack([sum((vector[word] for word in phrase), 0 * vector["thing"]) for phrase in phrases])
         unit = torch.nn.functional.normalize(torch.from_numpy(summed), dim=1)
         self._similarity = unit[: len(noun_texts)] @ unit[len(noun_texts) :].T
+        self.known = len(name_texts) > 1
         self._similarity[0] = self._similarity[:, 0] = -1
 
     def regions(self, rows: np.ndarray, width: int) -> Tensor:

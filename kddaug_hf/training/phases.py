@@ -36,6 +36,8 @@ def train_on_original(
     inputs: list[object] = [kind, corpus.digest(), rows["image_id"].unique().to_pylist()]
     if kind == "css":
         objects = corpus.batches("objects", columns=["image_id", "names"], rows=4096)
+        if not corpus.configs["objects"].get("aligned", True):  # These objects are not the features' regions.
+            objects = iter(())
         objective = Css(Hints(rows, objects, Lexicon(corpus.object_names()), settings), settings.css_word_share)
         inputs += [corpus.digest("objects"), corpus.object_names(), rows["nouns"].to_pylist(), settings.css_word_share]
     data = TrainingRows([rows], model, features)

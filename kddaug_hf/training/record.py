@@ -32,7 +32,9 @@ def training_record(
                     | {"bias_branch": biased, "digest": corpus.digest(ORIGINAL, split)}
                 )
     digests = {config: corpus.digest(config) for config in (ORIGINAL, augmented, "features") if config}
+    made = corpus.configs["features"]
     return {
+        "detector": made["model"] | {"nouns": made["vocabulary"]} if "model" in made else None,
         "objective": objective,
         "start": start,
         "sizes": {

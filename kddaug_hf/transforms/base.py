@@ -12,7 +12,7 @@ from datasets import Dataset
 from datasets.formatting.formatting import LazyBatch
 from datasets.utils._dill import pklregister
 
-from kddaug_hf.corpus.schema import ROW_SCHEMA, ROWS
+from kddaug_hf.corpus.schema import ROWS
 
 Rows: TypeAlias = Dataset | pa.Table
 
@@ -30,12 +30,13 @@ def as_table(rows: Rows) -> pa.Table:
 
 
 class Transform:
-    """Maps a batch to question rows, in whichever form `map` hands it over.
+    """Maps a batch with some of the columns that it `reads` to one with `features`, in any of `map`'s formats.
 
     `tally` counts this process's work. `identity` names everything that the output depends on;
     `datasets` hashes it in place of the transform's indexes and weights.
     """
 
+    reads: ClassVar[Any] = ROWS
     features: ClassVar[Any] = ROWS
     version: ClassVar[int] = 1
 
@@ -57,8 +58,11 @@ class Transform:
         if isinstance(batch, pa.Table | LazyBatch):
             rows = batch if isinstance(batch, pa.Table) else batch.pa_table
         else:
-            types = {column.name: column.type for column in ROW_SCHEMA}
-            rows = pa.table({name: pa.array(batch[name], types[name]) for name in batch if name in types})
+            types = {column.name: column.type for column in self.reads.arrow_schema}
+            columns = {name: batch[name] for name in batch if name in types}
+            if "image" in columns:
+                columns["image"] = self.reads.encode_column(columns["image"], "image")
+            rows = pa.table({name: pa.array(values, types[name]) for name, values in columns.items()})
         output = self.apply(rows)
         self.tally.kept += len(output)
         return output if isinstance(batch, pa.Table | LazyBatch) else output.to_pydict()

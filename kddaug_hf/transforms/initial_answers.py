@@ -1,55 +1,64 @@
 """Giving pairs their rule's answer."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.arrays import factorize
 from kddaug_hf.corpus.schema import ROW_SCHEMA, with_columns
-from kddaug_hf.text.questions import question_key
+from kddaug_hf.digests import digest
 from kddaug_hf.transforms.base import Transform
-from kddaug_hf.transforms.rules import RULE_METHODS, Rules
+from kddaug_hf.transforms.rules import Rules
 
 _KEPT, _UNANSWERED, _CONTRADICTED = range(3)
 
 
 class InitialAnswers(Transform):
-    """Puts the initial answer of colour, number and "what" pairs in `labels` and `scores`.
+    """Puts the answer of the pairs that a rule applies to in `labels` and `scores`. Other pairs pass.
 
-    It drops those for which the rule gives nothing, or which a human answer contradicts. Other pairs pass.
+    Where the rule gives nothing, or a human answer contradicts it, the pair is dropped, unless it is among the
+    `optional` methods: it then passes without an answer.
     """
 
-    def __init__(self, rules: Rules) -> None:
-        self.rules = rules
-        super().__init__(rules.identity)
+    version = 2
+
+    def __init__(self, rules: Rules, optional: Collection[str] = ()) -> None:
+        self.rules, self._optional = rules, optional
+        super().__init__(digest(rules.identity, sorted(optional)))
 
     def apply(self, rows: pa.Table) -> pa.Table:
+        question, _ = factorize(pc.binary_join_element_wise(rows["method"], rows["question"], "|"))
+        asked = rows.select(["question", "method", "nouns"]).take(np.unique(question, return_index=True)[1])
+        applies = np.array([self.rules.applies(**row) for row in asked.to_pylist()], bool)[question]
         # A colour or a count depends only on the image and the noun, so many pairs share one look-up.
-        own_question = pc.if_else(pc.equal(rows["method"], "what"), rows["question"], "")
+        own_question = pc.if_else(
+            pc.is_in(rows["method"], pa.array(self.rules.read_the_question)), rows["question"], ""
+        )
         subject = pc.binary_join_element_wise(rows["method"], pc.binary_join(rows["nouns"], "|"), own_question, "|")
         (image, _), (topic, topics) = factorize(rows["image_id"]), factorize(subject)
-        _, first, case = np.unique(image * len(topics) + topic, return_index=True, return_inverse=True)
+        _, first, case = np.unique((image * len(topics) + topic + 1) * applies, return_index=True, return_inverse=True)
 
         labels, fates = [], []
-        for row in rows.select(["image_id", "method", "nouns", "question"]).take(first).to_pylist():
+        cases = rows.select(["image_id", "method", "nouns", "question"]).take(first).to_pylist()
+        for row, ruled in zip(cases, applies[first], strict=True):
             answers, fate = None, _KEPT
-            if row["method"] in RULE_METHODS:
-                answers = self.rules.answers(
-                    row["image_id"], row["method"], row["nouns"], question_key(row["question"])
-                )
+            if ruled:
+                answers = self.rules.answers(row["image_id"], row["method"], row["nouns"], row["question"])
                 if not answers:
                     fate = _UNANSWERED
                 elif self.rules.contradicted(row["image_id"], row["method"], row["nouns"][0], answers[0]):
                     fate = _CONTRADICTED
-            labels.append(answers)
-            fates.append(fate)
+            labels.append(answers if fate == _KEPT else None)
+            fates.append(_KEPT if row["method"] in self._optional else fate)
 
         fate_of = np.array(fates, np.int8)[case]
         self.tally.dropped["the rule gives no answer"] += int((fate_of == _UNANSWERED).sum())
         self.tally.dropped["a human answer on the image contradicts the rule"] += int((fate_of == _CONTRADICTED).sum())
         columns: dict[str, list[object]] = {
             "answer": [answers[0] if answers else None for answers in labels],
-            "labels": [*labels],
+            "labels": [answers or None for answers in labels],
             "scores": [[1.0] * len(answers) if answers else None for answers in labels],
         }
         kept = fate_of == _KEPT

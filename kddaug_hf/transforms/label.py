@@ -1,101 +1,130 @@
 """Giving pairs their teachers' soft answers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from kddaug_hf.arrays import list_lengths, offsets
-from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.arrays import count_values, list_lengths, offsets
 from kddaug_hf.corpus.schema import MAX_LABELS, row_table, with_columns
 from kddaug_hf.corpus.targets import Prior, labels_of, soft_targets, type_ids
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import processes
-from kddaug_hf.models.predictor import BATCH, Predictor
-from kddaug_hf.models.storage import model_digest
-from kddaug_hf.models.updn import UpDn
+from kddaug_hf.models.picture_teachers import NEVER
+from kddaug_hf.models.predictor import BATCH
 from kddaug_hf.text.answers import distinct_answers, normalize
+from kddaug_hf.training.vocabularies import frequent_answers
 from kddaug_hf.transforms.base import Rows, Transform, as_table
 from kddaug_hf.transforms.teacher_weights import dynamic_weights, fixed_weights, in_domain_marks, soft_labels
 
-_UNKNOWN_ANSWER_LOGIT = -20.0
+_OUTPUT = ("answer", "labels", "scores", "confidence")
+_LEAST_SCORE = 1e-12
+
+
+class Teacher(Protocol):
+    """`answers` are those that it always scores; a generator has none. `identity` names all that it depends on."""
+
+    answers: list[str]
+    has_bias_branch: bool
+    identity: str
+
+    def remember(self, questions: Iterable[str]) -> None:
+        """Do now whatever depends on these questions alone."""
+
+    def opinion(self, pairs: pa.Table) -> tuple[list[str], Tensor]:
+        """Answers, and their logits: (1, pairs, answers), or with a bias branch (2, ...), the in-domain ones first."""
 
 
 class Label(Transform):
     """Fills `answer`, `labels`, `scores` and `confidence`. A pair's own `labels` are its initial answer.
 
     A teacher with a bias branch counts as two, in-domain and out-of-distribution, from one pass. `in_domain`
-    marks which of the other `teachers` an initial answer replaces. The training `rows` give each question
-    type's bias. Pairs are labelled fastest when those of an image come together.
+    marks which of the other `teachers` an initial answer replaces, for all methods or for those in
+    `use_initial_answers`. For the `trusted` methods it is the whole label. With no teacher, other pairs are dropped.
+
+    The training `rows` give each question type's bias. Pairs are labelled fastest when an image's come together.
     """
+
+    version = 2
 
     def __init__(
         self,
-        teachers: Sequence[UpDn],
-        features: FeatureStore,
+        teachers: Sequence[Teacher],
         rows: Rows,
         *,
         in_domain: Sequence[bool] | None = None,
         weights: str = "dynamic",
-        use_initial_answers: bool = True,
+        use_initial_answers: bool | Collection[str] = True,
+        trusted: Collection[str] = (),
         max_labels: int = MAX_LABELS,
-        precision: str | None = None,
     ) -> None:
-        self._predictors = [Predictor(teacher, features, precision) for teacher in teachers]
-        self._device, self._use_initial, self._max_labels = processes().device, use_initial_answers, max_labels
-        marked = in_domain_marks(teachers, in_domain or [False] * len(teachers))
+        self._teachers, self._device, self._max_labels = teachers, processes().device, max_labels
+        self._mixed = use_initial_answers if isinstance(use_initial_answers, bool) else sorted(use_initial_answers)
+        self._trusted = sorted(trusted)
+        marked = in_domain_marks([t.has_bias_branch for t in teachers], in_domain or [False] * len(teachers))
         self._in_domain, self._fixed = torch.tensor(marked, device=self._device), fixed_weights(weights, marked)
 
-        prior = Prior(as_table(rows))
+        rows = as_table(rows)
+        prior, known = Prior(rows), [answer for teacher in teachers for answer in teacher.answers]
+        if len(teachers) > 1 and not all(teacher.answers for teacher in teachers):
+            known += frequent_answers(count_values(rows["answer"]))  # A generator is weighed against the bias too.
         self._spelling = {normalize(answer): answer for answer in prior.answers}
-        self._answers = self._spelled(answer for teacher in self._predictors for answer in teacher.answers)
+        self._answers = self._spelled(known)
         self._position = {normalize(answer): i for i, answer in enumerate(self._answers)}
-        self._columns = [[self._position[normalize(a)] for a in teacher.answers] for teacher in self._predictors]
         bias = prior.bias(self._answers)
         self._types, self._bias = prior.types, torch.from_numpy(bias).to(self._device)
-        models = [
-            (model_digest(model), teacher.dtype) for model, teacher in zip(teachers, self._predictors, strict=True)
-        ]
-        settings = (marked, self._fixed, use_initial_answers, max_labels, self._device.type)
+        settings = (marked, self._fixed, self._mixed, self._trusted, max_labels, self._device.type)
         fitted = (prior.types, prior.answers, bias.tobytes().hex())
-        super().__init__(digest(models, features.digest, settings, fitted))
+        super().__init__(digest([teacher.identity for teacher in teachers], settings, fitted))
 
     def remember(self, questions: Iterable[str]) -> None:
         """Encode all `questions` now. That is faster, and a batch's scores no longer depend on earlier batches."""
         questions = list(questions)
-        for teacher in self._predictors:
+        for teacher in self._teachers:
             teacher.remember(questions)
 
     def apply(self, rows: pa.Table) -> pa.Table:
         pairs = row_table(rows)
+        by_rule = _has_initial(pairs, self._trusted)
+        asked = ~by_rule & bool(self._teachers)
+        self.tally.dropped["no rule answers it"] += int((~by_rule & ~asked).sum())
+        ruled, pairs = pairs.filter(by_rule), pairs.filter(asked)
         self.remember(pairs["question"].unique().to_pylist())
-        labelled = [self._label(pairs.slice(start, BATCH)) for start in range(0, len(pairs), BATCH)]
-        result = pa.concat_tables([pairs.slice(0, 0), *labelled])
-        return with_columns(rows, **{name: result[name] for name in ("answer", "labels", "scores", "confidence")})
+        parts = [with_columns(ruled, confidence=pc.list_element(ruled["scores"], 0))]
+        parts += [self._label(pairs.slice(start, BATCH)) for start in range(0, len(pairs), BATCH)]
+        result = pa.concat_tables(parts).select(_OUTPUT)
+        if len(ruled):
+            result = result.take(np.argsort(np.concatenate([np.flatnonzero(by_rule), np.flatnonzero(asked)])))
+        return with_columns(rows.filter(by_rule | asked), **{name: result[name] for name in _OUTPUT})
 
     def _spelled(self, answers: Iterable[str]) -> list[str]:
         return [self._spelling.get(normalize(answer), answer) for answer in distinct_answers(answers)]
 
-    def _logits(self, pairs: pa.Table) -> Tensor:
-        """(teachers, pairs, answers), over the answers of all the teachers."""
-        if len(self._predictors) == 1 and len(self._columns[0]) == len(self._answers):
-            return self._predictors[0].logits(pairs)
-        aligned = []
-        for teacher, columns in zip(self._predictors, self._columns, strict=True):
-            logits = teacher.logits(pairs)
-            aligned.append(logits.new_full((*logits.shape[:2], len(self._answers)), _UNKNOWN_ANSWER_LOGIT))
-            aligned[-1][..., columns] = logits
-        return torch.cat(aligned)
+    def _logits(self, pairs: pa.Table) -> tuple[list[str], Tensor]:
+        """All the teachers' answers, starting with the fixed ones, and their logits: (teachers, pairs, answers)."""
+        opinions = [teacher.opinion(pairs) for teacher in self._teachers]
+        if len(opinions) == 1 and 0 < len(opinions[0][0]) == len(self._answers):
+            return self._answers, opinions[0][1]
+        answers = self._spelled([*self._answers, *(answer for given, _ in opinions for answer in given)]) or [""]
+        position, aligned = {normalize(answer): i for i, answer in enumerate(answers)}, []
+        for given, logits in opinions:
+            aligned.append(logits.new_full((*logits.shape[:2], len(answers)), NEVER))
+            aligned[-1][..., [position[normalize(answer)] for answer in given]] = logits
+        return answers, torch.cat(aligned)
 
     def _label(self, pairs: pa.Table) -> pa.Table:
-        logits = self._logits(pairs)
-        answers = self._answers + self._spelled(a for a in labels_of(pairs) if normalize(a) not in self._position)
+        answers, logits = self._logits(pairs)
+        scored = self._position if answers is self._answers else set(map(normalize, answers))
+        answers = answers + self._spelled(a for a in labels_of(pairs) if normalize(a) not in scored)
         initial = torch.from_numpy(soft_targets(pairs, answers).toarray()).to(self._device)
-        has_initial = torch.from_numpy((list_lengths(pairs["labels"]) > 0) & self._use_initial).to(self._device)
+        has_initial = torch.from_numpy(_has_initial(pairs, self._mixed)).to(self._device)
         if self._fixed is None:
             bias = self._bias[torch.from_numpy(type_ids(self._types, pairs["question_type"])).to(self._device)]
+            bias = torch.nn.functional.pad(bias, (0, logits.shape[2] - bias.shape[1]))
             weights = dynamic_weights(torch.where(has_initial[:, None], initial[:, : bias.shape[1]], bias), logits)
         else:
             weights = logits.new_tensor(self._fixed)[:, None].expand(-1, len(pairs))
@@ -103,7 +132,7 @@ class Label(Transform):
 
         scores, best = (values.cpu().numpy() for values in labels.topk(min(self._max_labels, len(answers))))
         scores, names = scores.clip(0, 1), pa.array(answers)
-        kept = (scores > 0) | (np.arange(scores.shape[1]) == 0)
+        kept = (scores > _LEAST_SCORE) | (np.arange(scores.shape[1]) == 0)
         starts = pa.array(offsets(kept.sum(1)), pa.int32())
         return with_columns(
             pairs,
@@ -112,3 +141,8 @@ class Label(Transform):
             scores=pa.ListArray.from_arrays(starts, scores[kept]),
             confidence=scores[:, 0],
         )
+
+
+def _has_initial(pairs: pa.Table, methods: bool | list[str]) -> np.ndarray:
+    chosen = methods if isinstance(methods, bool) else pc.is_in(pairs["method"], pa.array(methods, pa.string()))
+    return (list_lengths(pairs["labels"]) > 0) & np.asarray(chosen, bool)

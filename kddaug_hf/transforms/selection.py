@@ -1,4 +1,4 @@
-"""Choosing the questions that the `basic` recipe asks of other images."""
+"""Choosing the questions that a recipe asks of other images."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from kddaug_hf.corpus.schema import ROW_SCHEMA
 from kddaug_hf.digests import hashes
+from kddaug_hf.text.questions import question_key
 from kddaug_hf.text.sensitive import is_sensitive
 from kddaug_hf.transforms.base import Rows, Tally
-from kddaug_hf.transforms.rules import Rules, human_rows
+from kddaug_hf.transforms.rules import Rules
 
 SENSITIVE = "asks about a person's race, religion, sexuality, health or looks"
 
@@ -35,31 +36,39 @@ def borrowed(rows: list[dict[str, Any]]) -> pa.Table:
     )
 
 
-def select_questions(
-    rows: Rows, rules: Rules, seed: int = 0, yes_no_questions: int = 3, allow_sensitive: bool = False
-) -> tuple[pa.Table, Tally]:
-    """The distinct questions among the training `rows` to compose, and why the other rows with nouns were left."""
-    records = [row for row in human_rows(rows) if row["nouns"]]
+def select_every_question(rows: Rows, rules: Rules, allow_sensitive: bool = False) -> tuple[pa.Table, Tally]:
+    """The distinct questions among the training `rows` that can be moved, and why the other rows with nouns cannot."""
+    records = [row for row in rules.records(rows) if row["nouns"]]
     questions = distinct_questions(records)
-    dropped = Counter({"repeats an earlier question": len(records) - len(questions)})
-    kept, drawn = {}, Counter[frozenset[str]]()
-    keys = list(questions)
-    for position in np.argsort(hashes(keys, seed)):
-        row = questions[keys[position]]
-        nouns = frozenset(row["nouns"])
-        if row["method"] == "other":
-            dropped["not a yes/no, colour, number or 'what' question"] += 1
-        elif not all(map(rules.detections.lexicon.knows, nouns)):
+    kept, dropped = [], Counter({"repeats an earlier question": len(records) - len(questions)})
+    for row in questions.values():
+        if not all(map(rules.knows, row["nouns"])):
             dropped["a noun is not among the detector's names"] += 1
         elif not allow_sensitive and is_sensitive(row["question"]):
             dropped[SENSITIVE] += 1
-        elif row["method"] == "yes/no" and drawn[nouns] >= yes_no_questions:
-            dropped["enough yes/no questions on its nouns were drawn"] += 1
-        elif row["method"] != "yes/no" and len(nouns) > 1:
-            dropped["no rule answers a question with several nouns"] += 1
-        elif row["method"] != "yes/no" and rules.fails(row["key"]):
-            dropped["its rule is not right on most of its own images"] += 1
         else:
-            drawn[nouns] += row["method"] == "yes/no"
-            kept[position] = row
-    return borrowed([kept[position] for position in sorted(kept)]), Tally(len(kept), +dropped)
+            kept.append(row)
+    return borrowed(kept), Tally(len(kept), +dropped)
+
+
+def select_questions(
+    rows: Rows, rules: Rules, seed: int = 0, yes_no_questions: int = 3, allow_sensitive: bool = False
+) -> tuple[pa.Table, Tally]:
+    """Those of `select_every_question` that the `basic` recipe composes."""
+    questions, tally = select_every_question(rows, rules, allow_sensitive)
+    records, kept, drawn = questions.to_pylist(), [], Counter[frozenset[str]]()
+    keys = [question_key(row["question"]) for row in records]
+    for position in np.argsort(hashes(keys, seed)):
+        method, nouns = records[position]["method"], frozenset(records[position]["nouns"])
+        if method == "other":
+            tally.dropped["not a yes/no, colour, number or 'what' question"] += 1
+        elif method == "yes/no" and drawn[nouns] >= yes_no_questions:
+            tally.dropped["enough yes/no questions on its nouns were drawn"] += 1
+        elif method != "yes/no" and len(nouns) > 1:
+            tally.dropped["no rule answers a question with several nouns"] += 1
+        elif method != "yes/no" and rules.fails(keys[position]):
+            tally.dropped["its rule is not right on most of its own images"] += 1
+        else:
+            drawn[nouns] += method == "yes/no"
+            kept.append(position)
+    return questions.take(np.sort(np.array(kept, np.int64))), Tally(len(kept), tally.dropped)

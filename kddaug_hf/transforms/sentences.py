@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kddaug_hf.hardware import processes
-from kddaug_hf.models.encoders import load_text_encoder, revision_of
+from kddaug_hf.models.pretrained import load_text_encoder, revision_of
 from kddaug_hf.progress import bar
 
 _BATCH, _LONGEST = 256, 64

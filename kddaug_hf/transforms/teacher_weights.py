@@ -7,14 +7,13 @@ import torch
 from torch import Tensor
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.models.updn import UpDn
 from kddaug_hf.training.objectives import cross_entropy
 
 
-def in_domain_marks(models: Sequence[UpDn], marked: Sequence[bool]) -> list[bool]:
+def in_domain_marks(bias_branches: Sequence[bool], marked: Sequence[bool]) -> list[bool]:
     """Whether each teacher is in-domain. A model with a bias branch is two teachers, the first in-domain."""
-    pairs = zip(models, marked, strict=True)
-    return [mark for model, given in pairs for mark in ([given] if model.bias_branch is None else [True, False])]
+    pairs = zip(bias_branches, marked, strict=True)
+    return [mark for has_branch, given in pairs for mark in ([True, False] if has_branch else [given])]
 
 
 def dynamic_weights(reference: Tensor, logits: Tensor) -> Tensor:

@@ -1,0 +1,57 @@
+"""A source record's question and answers as the fields of a row, whichever layout it came from."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from kddaug_hf.arrays import count_values
+from kddaug_hf.corpus.schema import ROW_SCHEMA, row_table
+from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.readers.files import text_field
+from kddaug_hf.text.answers import ANSWER_TYPES, answer_type, normalize
+from kddaug_hf.text.questions import question_key
+
+LONGEST_TEXT = 2000
+
+
+def question_fields(place: str, record: dict[str, Any], column: str, nouns: Any = None) -> dict[str, Any]:
+    question = text_field(place, record, column)
+    if not question_key(question):
+        raise KddaugError(f"{place}: the question has no words.")
+    if len(question) > LONGEST_TEXT:
+        raise KddaugError(f"{place}: the question has more than {LONGEST_TEXT:,} characters.")
+    if nouns is not None and not (isinstance(nouns, list) and all(isinstance(noun, str) for noun in nouns)):
+        raise KddaugError(f"{place}: `nouns` must be a list of words.")
+    return {"question": question, "nouns": nouns}
+
+
+def answer_fields(place: str, people: list[Any], best: Any = None, kind: Any = None) -> dict[str, Any]:
+    """`people`'s answers are plain, or records with an `answer`. Without `best`, the commonest is the best."""
+    answers = [text_field(place, one if isinstance(one, dict) else {"answer": one}, "answer") for one in people]
+    if best is not None or not answers:
+        best = text_field(place, {"answer": best}, "answer")
+    else:
+        votes = Counter(map(normalize, answers))
+        best = max(answers, key=lambda answer: votes[normalize(answer)])
+    kind = str(kind).strip().lower()
+    return {
+        "answer_type": kind if kind in ANSWER_TYPES else answer_type(best),
+        "answer": best,
+        "human_answers": answers or [best],
+    }
+
+
+def collect(rows: Iterator[dict[str, Any]]) -> pa.Table:
+    """Rows as a table, without holding them all as Python objects."""
+    chunks = (pa.Table.from_pylist(chunk, ROW_SCHEMA) for chunk in iter(lambda: list(islice(rows, 20_000)), []))
+    return row_table(pa.concat_tables([ROW_SCHEMA.empty_table(), *chunks]))
+
+
+def require_distinct_ids(rows: pa.Table, source: object) -> pa.Table:
+    if len(rows["question_id"].unique()) < len(rows):
+        repeated = [question for question, count in count_values(rows["question_id"]).items() if count > 1]
+        raise KddaugError(f"{source} has more than one record for question {some(repeated)}.")
+    return rows

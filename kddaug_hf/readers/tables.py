@@ -1,0 +1,146 @@
+"""Tables of questions, in whatever shape, as corpus rows."""
+
+import ast
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from kddaug_hf.corpus.schema import with_columns
+from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.readers.files import id_field, text_field
+from kddaug_hf.readers.finding import SPLITS, split_named
+from kddaug_hf.readers.records import answer_fields, collect, question_fields, require_distinct_ids
+from kddaug_hf.readers.source_pictures import SourcePictures
+from kddaug_hf.readers.table_files import Table
+from kddaug_hf.settings import ImportSettings, flag
+from kddaug_hf.text.questions import QUESTION_TYPES, question_type
+
+NO_ANSWER, SEVERAL_PICTURES = "no answer", "several pictures"
+
+
+def read_tables(
+    tables: list[Table], pictures: SourcePictures, settings: ImportSettings
+) -> tuple[dict[str, pa.Table], Counter[str]]:
+    """The rows of each split, without soft labels yet, and how many were left out for each reason."""
+    asking = [table for table in tables if table.columns.question or table.columns.turns]
+    _require_columns(asking, settings)
+    for table in tables:
+        if table.holds_pictures and table not in asking:
+            for place, record in table.records():
+                given = id_field(place, record, str(table.columns.image_id or table.columns.id))
+                pictures.identify(place, table, table.split, record[str(table.columns.image)], given)
+
+    left_out, parts = Counter[str](), defaultdict(list)
+    for table in asking:
+        order: list[str] = []
+        rows = collect(_rows(table, pictures, order, left_out))
+        for split in dict.fromkeys(order):
+            parts[split].append((table, rows.filter([name == split for name in order])))
+    splits = {split: _join(split, parts[split], left_out) for split in SPLITS if split in parts}
+    if not splits:
+        raise KddaugError(f"{some([table.name for table in asking])} has no rows with one picture.")
+    return splits, left_out
+
+
+def _require_columns(tables: list[Table], settings: ImportSettings) -> None:
+    for table in tables:
+        if not table.columns.image and (settings.image_column or not table.columns.image_id):
+            raise KddaugError(
+                f"{table.name} has no column of pictures (it has {some(table.columns.names, 12)}). "
+                f"Name it with {flag('image_column')}."
+            )
+    training = [table for table in tables if table.split == "train"]
+    for table in training if training or not settings.answer_column else tables[:1]:
+        if not table.columns.has_answers:
+            raise KddaugError(
+                f"{table.name} has no column of answers (it has {some(table.columns.names, 12)}). "
+                f"Name it with {flag('answer_column')}."
+            )
+
+
+def _join(split: str, parts: list[tuple[Table, pa.Table]], left_out: Counter[str]) -> pa.Table:
+    names = [table.name for table, _ in parts]
+    if len({table.path and table.path.name.lower().removesuffix(".gz").rpartition(".")[2] for table, _ in parts}) > 1:
+        raise KddaugError(
+            f"{some(names)} all hold {split} questions, perhaps the same; give one of them as the source."
+        )
+    rows = pa.concat_tables(part for _, part in parts)
+    ids = rows["question_id"]
+    if ids.null_count or (len(ids.unique()) < len(ids) and not all(table.columns.question_id for table, _ in parts)):
+        rows = with_columns(rows, question_id=[f"{split}-{number}" for number in range(len(rows))])
+    require_distinct_ids(rows, some(names))
+    if rows["answer"].null_count < len(rows):
+        left_out[NO_ANSWER] += rows["answer"].null_count
+        rows = rows.filter(rows["answer"].is_valid())
+    return rows
+
+
+def _rows(
+    table: Table, pictures: SourcePictures, splits: list[str], left_out: Counter[str]
+) -> Iterator[dict[str, Any]]:
+    """The table's rows. The split of each is appended to `splits`."""
+    columns = table.columns
+    for place, record in table.records():
+        record = {name: value for name, value in record.items() if value not in (None, "", [])}
+        if not record:
+            continue
+        cell, split = record.get(columns.image or ""), table.split
+        if isinstance(cell, list) and len(cell) > 1:
+            left_out[SEVERAL_PICTURES] += len(record.get(columns.turns or "", [None]))
+            continue
+        if columns.split in record:
+            split = split_named(str(record[columns.split])) or ""
+            if not split:
+                raise KddaugError(f"{place}: the split `{record[columns.split]}` is none of {', '.join(SPLITS)}.")
+        given = id_field(place, record, columns.image_id) if columns.image_id in record else None
+        image = pictures.identify(place, table, split, cell[0] if isinstance(cell, list) else cell, given)
+        for row in _turns(place, record[columns.turns]) if columns.turns in record else [_row(place, record, table)]:
+            splits.append(split)
+            yield row | {"image_id": image, "question_type": row.get("question_type") or question_type(row["question"])}
+
+
+def _row(place: str, record: dict[str, Any], table: Table) -> dict[str, Any]:
+    columns = table.columns
+
+    def cell(column: str | None) -> Any:
+        return record.get(column or "")
+
+    id_column, nouns, best = columns.question_id or columns.id, cell(columns.nouns), _listed(cell(columns.best_answer))
+    row = question_fields(place, record, str(columns.question or columns.turns), _listed(nouns, bare=True))
+    row["question_id"] = id_field(place, record, id_column) if id_column in record else None
+    given = [_listed(cell(column)) for column in columns.answers if column in record]
+    people = [one for cells in given for one in (cells if isinstance(cells, list) else [cells])]
+    if isinstance(best, list):
+        people, best = people or best, None
+    people = [one for one in people if (one.get("answer") if isinstance(one, dict) else one) not in (None, "")]
+    if people or best is not None:
+        row |= answer_fields(place, people, best, cell(columns.answer_type))
+        row["method"] = "human"
+    # Other datasets use this column for topics, which are no prefix of the question.
+    kind = str(cell(columns.question_type)).lower()
+    return row | {"question_type": kind if kind in QUESTION_TYPES else None}
+
+
+def _listed(cell: Any, bare: bool = False) -> Any:
+    """A list that a CSV cell holds as `['a', 'b']` or, if `bare`, as `a, b`. Any other value stays as it is."""
+    if isinstance(cell, dict) and isinstance(cell.get("answer"), list):
+        return cell["answer"]
+    if isinstance(cell, str) and re.match(r"\[\s*(['\"{\d]|\]$)", cell) and cell.endswith("]") and len(cell) < 20_000:
+        try:
+            return ast.literal_eval(re.sub(r"(?<=['\"}])\s+(?=['\"{])", ", ", cell))  # NumPy writes no commas.
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            return cell
+    return re.split(r"\s*[,;|]\s*", cell) if bare and isinstance(cell, str) else cell
+
+
+def _turns(place: str, turns: Any) -> Iterator[dict[str, Any]]:
+    """The Cauldron's conversations: an instruction follows each question, and each answer ends in a full stop."""
+    if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
+        raise KddaugError(f"{place}: `texts` must be a list of records with `user` and `assistant`.")
+    for turn in turns:
+        question = text_field(place, turn, "user").strip().removeprefix("Question:").strip().partition("\n")[0]
+        answer = text_field(place, turn, "assistant").strip().removeprefix("Answer:").strip().removesuffix(".")
+        yield question_fields(place, {"user": question}, "user") | answer_fields(place, [answer]) | {"method": "human"}

@@ -1,0 +1,112 @@
+"""What the audit decides: which teacher labels, and where a rule knows better."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kddaug_hf.accuracy import accuracies
+from kddaug_hf.arrays import about, factorize, list_lengths, rank_within
+from kddaug_hf.digests import lowest_share
+from kddaug_hf.recipes.audit import as_new_pairs, audit
+from kddaug_hf.recipes.teachers import Appointed, appoint, in_audit, train_teacher
+from kddaug_hf.recipes.training_set import TrainingSet
+from kddaug_hf.settings import TEACHER, AugmentSettings
+from kddaug_hf.transforms import Label, Rules
+
+_RAREST, _MORE_ROWS = 0.05, 100
+_TEACHER_DOUBT, _RULE_DOUBT = 10, 5  # How many rows' worth of weight a guess has, against the rows that were scored.
+
+
+def must_train(data: TrainingSet) -> str | None:
+    """Why the pretrained default cannot teach this corpus, if it cannot."""
+    if data.corpus.manifest["source"].get("layout", "vqa") == "vqa":
+        return "data in the official VQA layouts never gets a teacher that was trained on VQA, unless you name one"
+    return None if "images" in data.corpus.configs else "the corpus has no pictures for a pretrained one to look at"
+
+
+def choose_teachers(data: TrainingSet, settings: AugmentSettings) -> tuple[list[Appointed], str]:
+    """The teachers, and a sentence that says why."""
+    if settings.rules_only:
+        return [], "No teacher was used: the rules label alone, as was asked."
+    named = [appoint(name, data, settings, in_domain=True) for name in settings.in_domain_teacher]
+    named += [appoint(name, data, settings) for name in settings.teacher]
+    if named or settings.train_teacher:
+        return named + ([train_teacher(data, settings)] if settings.train_teacher else []), "The teachers were named."
+    if why := must_train(data):
+        return [train_teacher(data, settings)], f"A teacher pair was trained on the data, since {why}."
+
+    pretrained = appoint(TEACHER, data, settings)
+    name, theirs = pretrained.record["name"], _audit_alone(data, pretrained)
+    if not theirs["rows"]:
+        return [pretrained], f"{name} teaches: there are too few images to train a teacher, or to audit one."
+    scored = f"{theirs['accuracy']:.1f}% on {theirs['rows']:,} audited rows"
+    if theirs["accuracy"] >= min(90, theirs["prior"] + most_learnable(len(data.rows))):
+        return [pretrained], (
+            f"{name} teaches: it scored {scored}, against {theirs['prior']:.1f}% for a guess from the question type. "
+            f"A pair trained on {len(data.rows):,} rows could not be expected to close that gap, so none was trained."
+        )
+    trained = train_teacher(data, settings)
+    ours = _audit_alone(data, trained)["accuracy"]
+    if ours > theirs["accuracy"]:
+        return [trained], f"A pair trained on the data teaches: it scored {ours:.1f}%, and {name} {scored}."
+    return [pretrained], f"{name} teaches: it scored {scored}, and a pair trained on the data {ours:.1f}%."
+
+
+def most_learnable(rows: int) -> float:
+    """A generous bound, in points, on how far a teacher trained on `rows` rows can beat the question-type prior."""
+    return max(0, 25 + 20 * math.log10(rows / 1000))
+
+
+def _audit_alone(data: TrainingSet, member: Appointed) -> dict[str, float]:
+    return audit(data.rows, in_audit(data), None, lambda rows: Label([member.teacher], rows, use_initial_answers=False))
+
+
+def compare_rules(
+    data: TrainingSet, fit: Callable[[pa.Table], Rules], labeller: Callable[[pa.Table], Label], pretrained: bool
+) -> dict[str, tuple[float, float]]:
+    """For each method that has a rule, the accuracy to expect of that rule and of the teachers alone, in percent.
+
+    New rows have other answer priors, so an answer weighs more the rarer it is for its question type. Rules are
+    scored on each half of the images when fitted on the other, and teachers on the audited rows.
+    `pretrained` teachers were not fitted here, so they also answer some more of the rows that the rules did.
+    """
+    rows, held = data.rows_with_nouns, in_audit(data).to_numpy()
+    kind, answer = factorize(rows["question_type"])[0], factorize(rows["answer"])[0]
+    _, cell, same = np.unique(kind * len(rows) + answer, return_inverse=True, return_counts=True)
+    weights = 1 / np.maximum(same[cell] / np.bincount(kind)[kind], _RAREST)
+
+    methods, by_rule, by_teacher = np.empty(len(rows), object), np.zeros(len(rows)), np.zeros(len(rows))
+    half = about(rows, lowest_share(data.images, 0.5, seed=2**41)).to_numpy()
+    for tested in (half, ~half):
+        rules = fit(rows.filter(~tested))
+        pairs = as_new_pairs(rows.filter(tested), rules)
+        method = pairs["method"].to_numpy()
+        # People seldom ask how many there are of what is not there, so such rows only show the detector's misses.
+        method = np.where(
+            method == "absent", np.where(pairs["answer_type"].to_numpy() == "yes/no", "exist", ""), method
+        )
+        methods[tested] = np.where(list_lengths(pairs["labels"]) > 0, method, "")
+        by_rule[tested] = accuracies(pc.fill_null(pairs["answer"], "").to_pylist(), pairs)
+    if pretrained:
+        held = held | ((methods != "") & (rank_within(factorize(methods)[0]) < _MORE_ROWS))
+    unlabelled = rows.filter(held).select(["image_id", "question", "question_type"])
+    by_teacher[held] = accuracies(
+        labeller(rows if pretrained else rows.filter(~held))(unlabelled)["answer"].to_pylist(), rows.filter(held)
+    )
+
+    def expected(scores: np.ndarray, chosen: np.ndarray, guess: float, doubt: int) -> float:
+        seen = np.average(scores[chosen], weights=weights[chosen]) * chosen.sum() if chosen.any() else 0
+        return float((seen + guess * doubt) / (chosen.sum() + doubt))
+
+    overall = expected(by_teacher, held, 0.5, 1)
+    return {
+        method: (
+            round(100 * expected(by_rule, methods == method, 0.5, _RULE_DOUBT), 1),
+            round(100 * expected(by_teacher, held & (methods == method), overall, _TEACHER_DOUBT), 1),
+        )
+        for method in rules.methods
+        if method != "absent" and (method in methods or method == "exist")
+    }

@@ -1,0 +1,95 @@
+"""Adding what a model finds in the pictures to a corpus, once: objects, features and embeddings."""
+
+from collections.abc import Collection
+from typing import Any
+
+import pyarrow as pa
+
+from kddaug_hf.corpus.manifest import seen_by_models
+from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.corpus.schema import PER_IMAGE
+from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.corpus.writer import update_corpus
+from kddaug_hf.digests import digest
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.hardware import processes
+from kddaug_hf.models.clip import Clip
+from kddaug_hf.models.detector import Detector
+from kddaug_hf.models.pretrained import current_revision
+from kddaug_hf.progress import log
+from kddaug_hf.readers.regions import NO_OBJECTS
+from kddaug_hf.recipes.shards import map_shards
+from kddaug_hf.recipes.training_set import TrainingSet
+from kddaug_hf.settings import DETECTOR, DetectSettings
+from kddaug_hf.transforms.base import Transform
+from kddaug_hf.transforms.detect import PRESENT, Detect, Embed
+
+_PICTURES_PER_SHARD = 50
+
+
+def needs_detection(corpus: Corpus, config: str, settings: DetectSettings) -> bool:
+    """Whether `config`, `objects` or `features`, is missing, or is from another detector than the one named."""
+    if config not in corpus.configs:
+        if "images" not in corpus.configs and config == "objects" and config not in corpus.manifest.get("withheld", ()):
+            raise KddaugError(f"{corpus.name}: {NO_OBJECTS}")
+        corpus.require("images" if "images" in corpus.configs else config)
+        return True
+    made_by = corpus.configs[config].get("model")
+    return bool(made_by and settings.detector and made_by["revision"] != current_revision(settings.detector))
+
+
+def require_detected(corpus: Corpus, config: str, settings: DetectSettings) -> list[dict[str, Any]]:
+    """Give `corpus` its `objects` or `features`, from the training questions' nouns. Returns the step's account."""
+    if not needs_detection(corpus, config, settings):
+        return []
+    detector = Detector(settings.detector or DETECTOR, TrainingSet(corpus).detector_nouns(), settings.precision)
+    return add_regions(corpus, detector, ("objects", "features"))
+
+
+def add_regions(corpus: Corpus, detector: Detector, configs: Collection[str]) -> list[dict[str, Any]]:
+    """Run `detector` for these `configs`. One that came from the source stays as it is."""
+    made = [name for name in configs if name not in corpus.configs or "model" in corpus.configs[name]]
+    record = {"model": detector.record, "vocabulary": detector.nouns, **seen_by_models(corpus.configs)}
+    if "objects" not in configs:
+        del record["training_rows"]  # Its nouns are another corpus's.
+    extra = {"objects": {"threshold": PRESENT, "aligned": "features" in made}}
+    return _add(corpus, "detect", Detect(detector), {name: record | extra.get(name, {}) for name in made})
+
+
+def require_embedded(corpus: Corpus, clip: Clip) -> list[dict[str, Any]]:
+    """Give `corpus` its `embeddings` from `clip`. If it has them, it needs no pictures."""
+    made_by = corpus.configs.get("embeddings", {}).get("model", {})
+    if made_by.get("revision") == clip.record["revision"]:
+        return []
+    if "images" not in corpus.configs:
+        has = f"; its embeddings are from {made_by['name']}" if made_by else ""
+        raise KddaugError(f"{clip.record['name']} needs the pictures, and {corpus.name} has none{has}.")
+    record = {"model": clip.record, "pictures": seen_by_models(corpus.configs)["pictures"]}
+    return _add(corpus, "embed", Embed(clip), {"embeddings": record})
+
+
+def _add(corpus: Corpus, step: str, transform: Transform, records: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    if not corpus.is_writable or corpus.configs != corpus.manifest["configs"]:
+        raise KddaugError(
+            f"{corpus.name} lacks {' and '.join(records)}, and cannot be changed. `kddaug augment` with --out makes "
+            "a copy that has them."
+        )
+    pictures = PictureStore(corpus)
+    log.info(
+        "Looking at %s pictures with %s.", f"{len(pictures.images):,}", next(iter(records.values()))["model"]["name"]
+    )
+
+    def read(shard: int) -> pa.Table:
+        return pictures.table(pictures.images[shard * _PICTURES_PER_SHARD : (shard + 1) * _PICTURES_PER_SHARD])
+
+    folder = corpus.work / step / digest(transform.identity, pictures.digest)
+    shards = map_shards(folder, -(-len(pictures.images) // _PICTURES_PER_SHARD), read, step, transform)
+    if processes().is_main_process:
+        with update_corpus(corpus.folder) as update:
+            for config, record in records.items():
+                update.replace(config, **record)
+                for rows in shards.tables(list(PER_IMAGE[config])):
+                    update.split(config).append(rows)
+    processes().wait_for_everyone()
+    corpus.reload()
+    return shards.steps

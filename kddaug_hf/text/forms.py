@@ -1,0 +1,78 @@
+"""The plain forms of English questions: those that a list of objects and their colours can answer."""
+
+import re
+from dataclasses import dataclass
+
+from kddaug_hf.text.inflection import is_plural
+from kddaug_hf.text.lexicon import COLOR_WORDS, PEOPLE, Lexicon, plural_phrase
+from kddaug_hf.text.questions import WORD, words
+
+_PICTURE = r"(?:the|this|that) (?:picture|photo|photograph|image|scene|shot|frame|pic)"
+_SHOWN = r"(?:visible|shown|showing|seen|present|pictured|depicted|displayed|here|there|in view)"
+_WHERE = rf"(?: {_SHOWN})?(?: (?:in|on) {_PICTURE})?"
+_SOME, _THE = r"(?:(?:a|an|any) )?", r"(?:the|this|that|these|those) "
+# N stands for the noun, and C for a colour.
+_FORMS = {
+    "exist": rf"(?:(?:is|are) there|(?:do|can) you see|does {_PICTURE} (?:show|contain|include|have)) {_SOME}N{_WHERE}"
+    rf"|(?:is|are) {_SOME}N(?= ){_WHERE}",
+    "number": rf"how many N(?: (?:are|is|appear|can be|(?:do|can) you (?:see|count)))?(?: there)?{_WHERE}"
+    rf"|(?:what is the|what) number of N(?: (?:are|is))?{_WHERE}",
+    "color": rf"(?:what|which) colou?r (?:is|are) {_THE}N{_WHERE}|what is the colou?r of {_THE}N{_WHERE}",
+    "attribute": rf"(?:is|are) {_THE}N C(?: in colou?r)?",
+}
+_TOPIC = re.compile(
+    r"(?:what|which) (?:(?:kinds?|types?|sorts?) of )?(?P<noun>(?!is |are |do |does |colou?r)\w+) (?:is|are|was|do|does|can)\b.*"
+    rf"|what (?:is|are) (?:{_THE})?(?P<subject>\w+) (?P<verb>\w+ing(?: \w\w)?)"
+)
+
+
+@dataclass(frozen=True)
+class Template:
+    """A question with a gap for its noun, which is plural if `many`."""
+
+    before: str
+    after: str
+    many: bool
+
+    def fill(self, noun: str) -> str | None:
+        """The question about `noun`; None for a noun that has no singular to put in."""
+        if not self.many and is_plural(noun.split()[-1]):
+            return None
+        before = re.sub(r"\ban? $", "an " if noun[0] in "aeiou" else "a ", self.before)
+        return before + (plural_phrase(noun) if self.many else noun) + self.after
+
+
+def template_of(question: str, noun: str, lexicon: Lexicon, start: int = 0) -> Template | None:
+    """`question` with a gap for its `noun`, if that occurs exactly once from the word `start` on."""
+    text, spans = words(question), [match.span() for match in WORD.finditer(question)]
+    found = [(first, end) for first, end, name in lexicon.segments(text, start) if name == noun]
+    if len(found) != 1:
+        return None
+    first, last = found[0][0], found[0][1] - 1
+    many = is_plural(text[last])
+    return Template(question[: spans[first][0]], question[spans[last][1] :], "are" in text if many is None else many)
+
+
+def plain_form(question: str, noun: str, lexicon: Lexicon) -> tuple[str, Template] | None:
+    """The form of a question that asks only whether `noun` is there, how many, what colour, or whether some colour."""
+    template = template_of(question, noun, lexicon)
+    if template is None or (noun == "person" and not {"man", "men", "woman", "women"}.isdisjoint(words(question))):
+        return None  # A detector that knows only people cannot count the women.
+    after = ("C" if word in COLOR_WORDS else word for word in words(template.after))
+    shape = " ".join([*words(template.before), "N", *after])
+    return next(((form, template) for form, pattern in _FORMS.items() if re.fullmatch(pattern, shape)), None)
+
+
+def asked_color(question: str) -> str:
+    """The colour that a question of the form `attribute` asks about."""
+    return next(word for word in reversed(words(question)) if word in COLOR_WORDS)
+
+
+def topic_of(question: str, lexicon: Lexicon) -> str | None:
+    """What kind of thing is asked for: `animal` in "What animal is this?", `riding` in "What is the man riding?"."""
+    match = _TOPIC.fullmatch(" ".join(words(question)))
+    if match and match["noun"]:
+        return lexicon.noun(match["noun"])
+    if match and (match["subject"] in ("he", "she", "they") or lexicon.noun(match["subject"]) in PEOPLE):
+        return match["verb"]
+    return None

@@ -1,0 +1,120 @@
+"""Choosing among all the rows of a run: evenly, or at random."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kddaug_hf.arrays import Numbering, factorize, rank_within
+from kddaug_hf.digests import digest, hashes
+from kddaug_hf.text.answers import normalize
+from kddaug_hf.text.questions import question_key
+from kddaug_hf.transforms.base import Rows, Transform, as_table
+from kddaug_hf.transforms.pair_ids import mix, pair_hashes
+
+_REASONS = (
+    "its image has enough rows",
+    "its question has enough rows",
+    "its answer type would be more than half of the rows",
+    "its question and answer have enough rows",
+    "its method has enough rows",
+)
+_OVERFLOW = 2  # A method may take this many times its share, where others cannot fill theirs.
+_ZEROS = 0.12
+
+
+def method_shares(methods: Iterable[str]) -> dict[str, float]:
+    """Each method's share of the new rows: as the root of its count among the original ones, which helps rare ones."""
+    roots = {method: count**0.5 for method, count in Counter(methods).items()}
+    roots["absent"] = _ZEROS * roots.get("number", 0) or 1  # Counts of 0. An absent object's "no" counts as `exist`.
+    return {method: root / sum(roots.values()) for method, root in roots.items()}
+
+
+def _cells(rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """A hash of each row's question, and one of its question and answer."""
+    (question, questions), (answer, answers) = factorize(rows["question"]), factorize(rows["answer"])
+    asked = hashes(map(question_key, questions))[question]
+    return asked, mix(asked + hashes(map(normalize, answers), 1)[answer])
+
+
+class Balance(Transform):
+    """Keeps `budget` of the `labelled` rows, so that each question's answers come out as even as they can.
+
+    It is fitted on all of them, a table at a time. Rows are taken in rounds, one for each question and answer,
+    in which the `original` rows count as already taken. Methods fill up in proportion to their `shares`.
+    """
+
+    columns = ("image_id", "question", "answer", "answer_type", "method")
+
+    def __init__(
+        self,
+        labelled: Iterable[pa.Table],
+        original: Rows,
+        budget: int,
+        shares: Mapping[str, float],
+        per_image: int,
+        per_question: int,
+        seed: int = 0,
+    ) -> None:
+        original, images, methods, types, parts = as_table(original), Numbering(), Numbering(), Numbering(), []
+        for rows in labelled:
+            says_no = pc.and_(pc.equal(rows["method"], "absent"), pc.equal(rows["answer_type"], "yes/no"))
+            method = pc.if_else(says_no, "exist", rows["method"])
+            numbers = images(rows["image_id"]), methods(method), types(rows["answer_type"])
+            parts.append((pair_hashes(rows, seed), *_cells(rows), *numbers))
+        pair, *columns = map(np.concatenate, zip(*parts, strict=True))
+        shuffled = np.argsort(pair)
+        self._pairs, self._seed = pair[shuffled], seed
+        question, cell, image, method, kind = (column[shuffled] for column in columns)
+
+        given = np.sort(_cells(original)[1])
+        rounds = rank_within(cell) + np.searchsorted(given, cell, "right") - np.searchsorted(given, cell)
+        order = np.argsort(rounds, kind="stable")
+        weights = np.array([shares.get(name, min(shares.values())) for name in methods.values])
+        self._fates, turns = np.zeros(len(pair), np.int8), np.empty(len(pair))
+        turns[order] = rank_within(method[order]) / weights[method[order]]
+        order = order[np.argsort(turns[order], kind="stable")]
+        order = self._keep(order, turns[order] < _OVERFLOW * budget, 5)
+        for reason, (groups, cap) in enumerate(((image, per_image), (question, per_question)), 1):
+            order = self._keep(order, rank_within(groups[order]) < cap, reason)
+        # A source that is mostly of one answer type may stay so.
+        counts = Counter(original["answer_type"].to_pylist())
+        limits = np.array([max(0.5, counts[name] / len(original)) if name != "other" else 1 for name in types.values])
+        supply = np.bincount(kind[order], minlength=len(limits))
+        totals = np.arange(min(budget, len(order)) + 1)
+        total = totals[np.minimum(supply, np.floor(totals[:, None] * limits)).sum(1) >= totals].max()
+        if total:  # Otherwise one type is all there is.
+            order = self._keep(order, rank_within(kind[order]) < np.floor(total * limits)[kind[order]], 3)
+        self._keep(order, np.arange(len(order)) < (total or budget), 4)
+        super().__init__(digest(self._pairs[self._fates == 0].tobytes().hex(), seed))
+
+    def _keep(self, order: np.ndarray, kept: np.ndarray, reason: int) -> np.ndarray:
+        self._fates[order[~kept]] = reason
+        return order[kept]
+
+    def apply(self, rows: pa.Table) -> pa.Table:
+        fates = self._fates[np.searchsorted(self._pairs, pair_hashes(rows, self._seed))]
+        for fate, reason in enumerate(_REASONS, 1):
+            self.tally.dropped[reason] += int((fates == fate).sum())
+        return rows.filter(fates == 0)
+
+
+class Sample(Transform):
+    """Keeps exactly `count` of the `pairs` that it is fitted on: those whose seeded hashes are lowest."""
+
+    columns = ("image_id", "question")
+
+    def __init__(self, pairs: Iterable[pa.Table], count: int, seed: int = 0) -> None:
+        lowest, self._seed = np.empty(0, np.uint64), seed + 1
+        for rows in pairs:
+            found = np.concatenate([lowest, pair_hashes(rows, self._seed)])
+            lowest = np.partition(found, count - 1)[:count] if len(found) > count else found
+        self._highest = lowest.max(initial=0)
+        super().__init__(digest(self._highest, seed))
+
+    def apply(self, rows: pa.Table) -> pa.Table:
+        kept = rows.filter(pair_hashes(rows, self._seed) <= self._highest)
+        self.tally.dropped["over --max-rows"] += len(rows) - len(kept)
+        return kept

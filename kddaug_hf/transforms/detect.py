@@ -1,0 +1,103 @@
+"""Finding objects, region features and CLIP embeddings in pictures."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from datasets import Features
+from PIL import Image
+
+from kddaug_hf.corpus.schema import PER_IMAGE
+from kddaug_hf.digests import digest
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.models.clip import Clip
+from kddaug_hf.models.detector import Detector
+from kddaug_hf.pictures import open_picture
+from kddaug_hf.text.inflection import is_plural
+from kddaug_hf.text.lexicon import PEOPLE, Lexicon
+from kddaug_hf.text.questions import words
+from kddaug_hf.transforms.base import Rows, Transform, as_table
+
+PRESENT = 0.05  # OWL-ViT's scores are low: the default `--object-threshold` for them.
+_ABSENT, _STORED = 0.01, 0.03
+_MOST_NOUNS, _MOST_ABSENT = 4000, 500
+# Names whose words mean something else alone, and which the tagger does not keep together.
+_COMPOUNDS = """
+    hot dog, teddy bear, stop sign, fire hydrant, traffic light, parking meter, remote control, french fry, ice cream,
+    cell phone, polar bear, wine glass, hair dryer, dining table, living room, potted plant, stuffed animal
+""".split(",")
+
+
+def detector_nouns(rows: Rows) -> list[str]:
+    """What to look for: the `nouns` of the training `rows`, and the compounds that they form, commonest first."""
+    lexicon, counts = Lexicon(_COMPOUNDS), Counter[str]()
+    table = as_table(rows)
+    for question, nouns in zip(table["question"].to_pylist(), table["nouns"].to_pylist(), strict=True):
+        text = words(question)
+        counts.update(nouns)
+        counts.update(noun for first, end, noun in lexicon.segments(text) if end - first > 1 and noun not in nouns)
+        for first, second in pairwise(text):
+            joined = first in nouns and lexicon.noun(second) in nouns and not is_plural(first)
+            if joined and first not in PEOPLE and not second.endswith("ing"):
+                counts[lexicon.noun(f"{first} {second}")] += 1
+    return sorted(counts, key=lambda noun: (-counts[noun], noun))[:_MOST_NOUNS] or ["object"]
+
+
+def _pictures(rows: pa.Table) -> Iterator[tuple[str, Image.Image]]:
+    for row in rows.select(["image_id", "image"]).to_pylist():
+        try:
+            yield row["image_id"], open_picture(row["image"]["bytes"] or row["image"]["path"] or b"")
+        except KddaugError as error:
+            raise KddaugError(f"The picture of image {row['image_id']} cannot be read: {error}.") from error
+
+
+class Detect(Transform):
+    """Maps rows with `image_id` and `image` to the columns of the `objects` and `features` configs.
+
+    The first entries of an image's objects are its regions, under their best names. A region's other names follow.
+    """
+
+    reads, features = PER_IMAGE["images"], Features(PER_IMAGE["objects"] | PER_IMAGE["features"])
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        super().__init__(digest(detector.record["revision"], detector.nouns, detector.dtype))
+
+    def apply(self, rows: pa.Table) -> pa.Table:
+        return pa.Table.from_pylist([self._row(*found) for found in _pictures(rows)], self.features.arrow_schema)
+
+    def _row(self, image: str, picture: Image.Image) -> dict[str, Any]:
+        found, nouns = self._detector(picture), self._detector.nouns
+        scores = found.scores.numpy()
+        best, others = (np.arange(len(scores)), scores.argmax(1)), scores > _STORED
+        others[best] = False
+        regions, names = np.concatenate([best, others.nonzero()], 1)
+        return {
+            "image_id": image,
+            "width": picture.width,
+            "height": picture.height,
+            "names": [nouns[name] for name in names],
+            "scores": scores[regions, names],
+            "boxes": found.boxes[regions].tolist(),
+            "absent": [nouns[name] for name in np.flatnonzero(found.peaks[:_MOST_ABSENT] < _ABSENT)],
+            "values": found.features.half().numpy().ravel(),
+            "shape": list(found.features.shape),
+        }
+
+
+class Embed(Transform):
+    """Maps rows with `image_id` and `image` to rows of the `embeddings` config."""
+
+    reads, features = PER_IMAGE["images"], PER_IMAGE["embeddings"]
+
+    def __init__(self, clip: Clip) -> None:
+        self._clip = clip
+        super().__init__(digest(clip.record["revision"], clip.dtype))
+
+    def apply(self, rows: pa.Table) -> pa.Table:
+        parts = ([picture for _, picture in _pictures(rows.slice(start, 8))] for start in range(0, len(rows), 8))
+        values = [vector for part in parts for vector in self._clip.pictures(part)]
+        return pa.table({"image_id": rows["image_id"], "values": values}, self.features.arrow_schema)

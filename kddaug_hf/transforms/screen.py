@@ -1,0 +1,50 @@
+"""Dropping labelled pairs whose label cannot be trusted."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from kddaug_hf.arrays import factorize
+from kddaug_hf.digests import digest
+from kddaug_hf.text.answers import answer_type, normalize
+from kddaug_hf.transforms.base import Transform
+
+_DENIAL = re.compile(
+    r"0|nothing|nobody|neither|nowhere|unknown|unanswerable|unsuitable.*|(?:no|not) .*|.*(?:n't|'s not|'re not)\b.*|"
+)
+
+
+class Screen(Transform):
+    """Keeps labels that are confident, fit their question, and agree with the detector on what is there.
+
+    Yes and no, where a coin scores a half, need up to twice `min_confidence`.
+    """
+
+    def __init__(self, min_confidence: float = 0.3) -> None:
+        self._min_confidence = min_confidence
+        super().__init__(digest(min_confidence))
+
+    def apply(self, rows: pa.Table) -> pa.Table:
+        codes, answers = factorize(rows["answer"])
+        forms = np.array([normalize(answer or "") for answer in answers], str)[codes]
+        given = np.array([answer_type(answer or "") for answer in answers], str)[codes]
+        denies = np.array([bool(_DENIAL.fullmatch(normalize(answer or ""))) for answer in answers], bool)[codes]
+        wanted, method = (rows[name].to_numpy() for name in ("answer_type", "method"))
+        plain_no = np.isin(forms, ["no", "0"])
+        floors = np.where(
+            given == "yes/no", min(2 * self._min_confidence, (1 + self._min_confidence) / 2), self._min_confidence
+        )
+        faults = {
+            "the label's confidence is too low": rows["confidence"].to_numpy() < floors,
+            "the answer is of another type than the question's": (given != wanted)
+            & ((given == "yes/no") | (wanted == "yes/no") | ((method == "number") & (given == "other"))),
+            "the answer denies what the question takes for granted": denies & (wanted == "other"),
+            "the teacher and the detector disagree on whether the object is there": ((method == "absent") & ~plain_no)
+            | (np.isin(method, ["exist", "number"]) & plain_no),
+        }
+        kept = np.ones(len(rows), bool)
+        for reason, faulty in faults.items():
+            self.tally.dropped[reason] += int((kept & faulty).sum())
+            kept &= ~faulty
+        return rows.filter(kept)

@@ -1,0 +1,86 @@
+"""Choosing a few of an image's many reasonable pairs, before any is built."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from kddaug_hf.arrays import factorize, incidence, rank_within
+from kddaug_hf.digests import digest, hashes
+from kddaug_hf.text.forms import asked_color
+from kddaug_hf.transforms.base import Rows, as_table
+from kddaug_hf.transforms.detections import Detections
+from kddaug_hf.transforms.pair_ids import mix
+from kddaug_hf.transforms.wider_rules import WiderRules
+
+_WORDINGS = 2
+_LEAST_LIKENESS, _JITTER = 0.15, 0.1
+_RULE_SURPLUS, _TEACHER_SURPLUS = 1.0, 2.2
+
+
+def scene_vectors(detections: Detections) -> sparse.csr_array:
+    """A unit vector for each image, (images, nouns), in which a rare object weighs more."""
+    shown = Counter(noun for image in detections.images for noun in detections[image])
+    column = {noun: i for i, noun in enumerate(shown)}
+    weights = np.log((len(detections.images) + 1) / np.array(list(shown.values()), np.float32))
+    vectors = incidence([[column[n] for n in detections[image]] for image in detections.images], len(column)) * weights
+    return sparse.csr_array(vectors / np.sqrt(vectors.power(2).sum(1)).clip(1e-9)[:, None], dtype=np.float32)
+
+
+class Shortlist:
+    """For each image, about `budget` pairs of each method that a rule answers, and a `shares` of the others.
+
+    A rule's pairs are spread over the image's objects. A teacher's pairs are those whose question was first asked
+    of the most similar scene, since a question takes more for granted than its nouns. `ruled` are the methods
+    that rules answer; without `teacher`, no other pairs are kept.
+    """
+
+    def __init__(
+        self,
+        questions: Rows,
+        rows: Rows,
+        rules: WiderRules,
+        ruled: Collection[str],
+        budget: float,
+        shares: Mapping[str, float],
+        teacher: bool = True,
+        seed: int = 0,
+    ) -> None:
+        records, rows, self._seed = as_table(questions).to_pylist(), as_table(rows), seed
+        self._position = {image: i for i, image in enumerate(rules.detections.images)}
+        self._scenes = scene_vectors(rules.detections)
+        image_of = dict(zip(rows["question_id"].to_pylist(), rows["image_id"].to_pylist(), strict=True))
+        self._source = np.array([self._position[image_of[r["source_question_id"]]] for r in records], np.int64)
+        self._hashes = hashes((record["question"] for record in records), seed)
+
+        applies = [rules.applies(r["question"], r["method"], r["nouns"]) for r in records]
+        self._ruled = np.array([a and r["method"] in ruled for a, r in zip(applies, records, strict=True)], bool)
+        self._plain = self._ruled | np.array([rules.form(r["question"], r["nouns"]) is not None for r in records], bool)
+        subjects = [
+            f"{r['method']} {r['nouns']} {asked_color(r['question']) if r['method'] == 'attribute' else ''}"
+            for r in records
+        ]
+        self._subject = factorize(pa.array(subjects, pa.string()))[0]
+        method, methods = factorize(pa.array([record["method"] for record in records], pa.string()))
+        self._group = 2 * method + self._ruled
+        asked = [_TEACHER_SURPLUS * shares.get(name, 0) * teacher for name in methods]
+        self._quota = np.ceil(budget * np.array([[share, _RULE_SURPLUS] for share in asked]).ravel())
+        self.identity = digest(records, rules.identity, self._ruled.tolist(), self._quota.tolist(), seed)
+
+    def __call__(self, images: list[str], owners: np.ndarray, questions: np.ndarray) -> np.ndarray:
+        """The positions of the pairs to keep, among those of `images[owners]` with `questions`."""
+        noise = mix(hashes(images, self._seed)[owners] + self._hashes[questions]) / 2.0**64
+        scenes = self._scenes[np.array([self._position[image] for image in images], np.int64)]
+        likeness = (scenes @ self._scenes.T).toarray()[owners, self._source[questions]]
+        plain = self._plain[questions]
+        merit = np.where(plain, noise, likeness + _JITTER * noise)
+        order = np.flatnonzero((plain | (likeness >= _LEAST_LIKENESS)) & (self._quota[self._group[questions]] > 0))
+        order = order[np.argsort(-merit[order], kind="stable")]
+
+        repeats = rank_within(owners[order] * len(self._subject) + self._subject[questions[order]]) * plain[order]
+        few = repeats < np.where(self._ruled[questions[order]], _WORDINGS, 1)
+        order = order[few][np.argsort(repeats[few], kind="stable")]
+        groups = self._group[questions[order]]
+        return np.sort(order[rank_within(owners[order] * len(self._quota) + groups) < self._quota[groups]])
