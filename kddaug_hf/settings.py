@@ -11,6 +11,7 @@ from kddaug_hf.errors import KddaugError
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DETECTOR, CLIP, TEACHER = "google/owlvit-base-patch32", "openai/clip-vit-base-patch32", "Salesforce/blip-vqa-base"
 REPO, VERSION = r"\w[\w.-]*/\w[\w.-]*", r"\w[\w.+-]*"
+MODELS = ("updn", "lmh", "rubi", "css", "css+")
 _SHARE = {"least": 0, "most": 1}
 
 
@@ -41,6 +42,8 @@ class Settings:
             if isinstance(setting.default, tuple):
                 values = [value] if isinstance(value, str | Path) else value
                 setattr(self, setting.name, tuple(str(item) for item in values))
+                if wrong := [item for item in values if item not in limits.get("choices", [item])]:
+                    raise KddaugError(f"{name} must be one of {', '.join(limits['choices'])}, not {wrong[0]!r}.")
             elif isinstance(value, Path):
                 setattr(self, setting.name, str(value))
             elif value is None:
@@ -67,6 +70,8 @@ class Settings:
             value = values[setting.name]
             if isinstance(value, tuple):
                 values[setting.name] = [public_name(item) for item in value]
+            elif isinstance(value, type):
+                values[setting.name] = value.__name__
             elif value is not None and setting.metadata.get("path"):
                 values[setting.name] = public_name(value)
         return values
@@ -160,18 +165,68 @@ class FitSettings(SeedSettings, PrecisionSettings):
 
 
 @dataclass(kw_only=True)
-class TrainSettings(JoinSettings, DetectSettings, FitSettings):
-    model: str = option("updn", "the objective on the original rows", choices=("updn", "lmh", "css"))
-    augmented: str | None = option(None, "also train on this augmented config", metavar="CONFIG")
+class OwnStudentSettings(Settings):
+    student: str | None = option(None, "your own PreTrainedModel class, in place of UpDn", metavar="MODULE:CLASS")
+
+
+@dataclass(kw_only=True)
+class StudentSettings(JoinSettings, DetectSettings, OwnStudentSettings, FitSettings):
+    """What the students of a comparison share."""
+
     schedule: str | None = option(
-        None, "how to use the augmented rows (default: as recorded with them)", choices=("finetune", "mixed", "joint")
+        None,
+        "how to use the augmented rows (default: as recorded with them)",
+        choices=("finetune", "mixed", "joint", "alone"),
     )
-    init: str | None = option(None, "a trained model that replaces the first phase", metavar="MODEL", path=True)
     finetune_epochs: float | None = option(
-        None, "passes over the augmented rows (default: 5, less for small data)", above=0
+        None, "passes over the augmented rows (default: 5 for finetune, less for small data; see the docs)", above=0
     )
     finetune_learning_rate: float | None = option(
-        None, "Adamax's rate on the augmented rows (default: 0.0002, more for tiny data)", above=0
+        None, "Adamax's rate on the augmented rows (default: 0.0002 for finetune; see the docs)", above=0
+    )
+
+
+@dataclass(kw_only=True)
+class TrainSettings(StudentSettings):
+    model: str = option("updn", "the objective on the original rows", choices=MODELS)
+    augmented: str | None = option(None, "also train on this augmented config", metavar="CONFIG")
+    control: bool = option(False, "take the steps that --augmented would, on the original rows alone")
+    init: str | None = option(None, "a trained model that replaces the first phase", metavar="MODEL", path=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.student and self.model != "updn":
+            raise KddaugError(f"--model {self.model} needs its own architecture; --student trains with the plain loss.")
+
+    @property
+    def needs_objects(self) -> bool:
+        return self.model in ("css", "css+") and not self.init
+
+
+@dataclass(kw_only=True)
+class CompareSettings(StudentSettings):
+    model: tuple[str, ...] = option((), "a kind of student (default: updn)", choices=MODELS)
+    augmented: tuple[str, ...] = option((), "a config to compare (default: all)", metavar="CONFIG")
+    seeds: int = option(3, "runs of each student, with the seeds from --seed on", least=1)
+    in_domain: str | None = option(
+        None, "measure in-domain accuracy on this corpus, with students of its own", metavar="CORPUS", path=True
+    )
+    alone: bool = option(False, "also train on each config without the original rows")
+
+
+@dataclass(kw_only=True)
+class SubsetSettings(JoinSettings, SeedSettings):
+    pass
+
+
+@dataclass(kw_only=True)
+class ResplitSettings(JoinSettings, SeedSettings):
+    split: tuple[str, ...] = option((), "a split whose rows are used (default: all that have answers)")
+    test_share: float = option(
+        0.33, "chance that a question type's answer goes to the test split", metavar="SHARE", above=0, most=0.9
+    )
+    validation: float = option(
+        0.1, "share of the training images that become the in-domain split", metavar="SHARE", above=0, most=0.9
     )
 
 
@@ -257,7 +312,7 @@ class AugmentSettings(JoinSettings, ImportSettings, DetectSettings, FitSettings,
 
 
 @dataclass(kw_only=True)
-class PredictSettings(PrecisionSettings):
+class PredictSettings(PrecisionSettings, OwnStudentSettings):
     detector: str | None = option(
         None, "where the model's detector is now, if it was a folder", metavar="MODEL", path=True
     )
@@ -270,7 +325,7 @@ class ScoreSettings(JoinSettings):
 
 
 @dataclass(kw_only=True)
-class EvaluateSettings(ScoreSettings, DetectSettings):
+class EvaluateSettings(ScoreSettings, DetectSettings, OwnStudentSettings):
     bias_branch: bool = option(False, "predict with an LMH model's bias branch, as the in-domain teacher does")
     predictions: str | None = option(None, "also write the answers to this file, for the VQA server", metavar="FILE")
 

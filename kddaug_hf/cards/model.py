@@ -10,7 +10,13 @@ from huggingface_hub.repocard_data import eval_results_to_model_index
 from kddaug_hf.cards.document import render_card
 from kddaug_hf.text.answers import ANSWER_TYPES
 
-_TITLES = {"updn": "UpDn", "lmh": "UpDn with LMH", "css": "UpDn with LMH and CSS"}
+_TITLES = {
+    "rubi": "UpDn with RUBi",
+    "css+": "UpDn with LMH and CSS+",
+    "updn": "UpDn",
+    "lmh": "UpDn with LMH",
+    "css": "UpDn with LMH and CSS",
+}
 _TASK = "visual-question-answering"
 
 
@@ -18,7 +24,7 @@ def model_card(
     record: dict[str, Any], local: Path, remote: Path | None = None, repo: str | None = None, version: str | None = None
 ) -> str:
     """The card for a model's training `record`, as `repo@version` or as a folder."""
-    data, title = record["data"], _TITLES[record["objective"]]
+    data, title = record["data"], record.get("student") or _TITLES[record["objective"]]
     results = [
         EvalResult(
             task_type=_TASK,
@@ -42,4 +48,13 @@ def model_card(
         **({"datasets": [data["name"]]} if "commit" in data else {}),
         **({"model-index": eval_results_to_model_index(repo or title, results)} if results else {}),
     }
-    return render_card("model.md.jinja", metadata, local, remote, title=title, repo=repo, version=version, **record)
+    return render_card(
+        "model.md.jinja",
+        metadata,
+        local,
+        remote,
+        title=title,
+        repo=repo,
+        version=version,
+        **{"student": None, "detector": None} | record,
+    )

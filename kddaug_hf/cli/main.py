@@ -61,6 +61,20 @@ COMMANDS = {
         "score", settings.ScoreSettings, "show_scores",
         {"predictions": "a JSON list of {question_id, answer}", "corpus": f"{_CORPUS}, or a folder of VQA files"},
     ),
+    "compare": Command(
+        "train students with and without each config, and tabulate their accuracy",
+        "compare", settings.CompareSettings, "show_comparison",
+        {"corpus": _CORPUS, "[--out]": "a folder for the table and its plot (default: comparison, in the corpus)"},
+    ),
+    "subset": Command(
+        "make a corpus with a share of the training images",
+        "subset", settings.SubsetSettings, "show_import",
+        {"corpus": _CORPUS, "--out": "the corpus folder to write", "--images": "the share to keep, such as 0.05"},
+    ),
+    "resplit": Command(
+        "make a corpus whose answer priors change between training and test (not the official VQA-CP)",
+        "resplit", settings.ResplitSettings, "show_import", {"corpus": _CORPUS, "--out": "the corpus folder to write"},
+    ),
     "report": Command(
         "write the HTML page that shows the new rows",
         "write_report", settings.JoinSettings, "show_written",
@@ -89,7 +103,8 @@ def build_parser() -> argparse.ArgumentParser:
             if argument[0].isalpha():
                 sub.add_argument(argument, metavar=argument.upper(), help=text)
             else:
-                sub.add_argument(argument.strip("[]"), required=argument[0] != "[", help=text)
+                kind = float if argument == "--images" else str
+                sub.add_argument(argument.strip("[]"), required=argument[0] != "[", type=kind, help=text)
         sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
         sub.add_argument(
             "--config", dest="yaml", type=Path, metavar="FILE", help="YAML settings, which options override"

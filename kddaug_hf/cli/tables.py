@@ -8,6 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from kddaug_hf.comparison.summary import tables
 from kddaug_hf.corpus.manifest import audit_rows
 from kddaug_hf.errors import some
 from kddaug_hf.text.answers import ANSWER_TYPES
@@ -114,6 +115,12 @@ def show_scores(result: dict[str, Any]) -> None:
         _table(title, columns, [[result[column] for column in columns]])
     if result.get("predictions"):
         _print(f"Wrote the answers to {result['rows']:,} {result['split']} questions to {result['predictions']}")
+
+
+def show_comparison(result: dict[str, Any]) -> None:
+    for table in tables(result):
+        _table(*table)
+    show_written(result)
 
 
 def show_written(result: dict[str, Any]) -> None:

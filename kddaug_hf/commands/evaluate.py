@@ -11,7 +11,7 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.exports.vqa import PREDICTIONS_SIGNATURE, write_predictions
 from kddaug_hf.models.detector import recorded_detector
-from kddaug_hf.models.predictor import Predictor
+from kddaug_hf.models.predictor import predictor_for
 from kddaug_hf.models.storage import StoredModel, require_same_detector
 from kddaug_hf.recipes.perception import add_regions
 from kddaug_hf.settings import EvaluateSettings
@@ -37,7 +37,7 @@ def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str,
         )
     features = FeatureStore(source)
     require_same_detector(stored, source.configs["features"])
-    predictor = Predictor(stored.load(features.size), features, settings.precision)
+    predictor = predictor_for(stored.load(features.size, settings.student), features, settings.precision)
     if settings.bias_branch and not predictor.has_bias_branch:
         raise KddaugError(f"{model} has no bias branch; only `--model lmh` and `--model css` train one.")
     answers = predictor.predict(rows, in_domain=settings.bias_branch)

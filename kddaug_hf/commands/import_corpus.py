@@ -58,9 +58,12 @@ def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = F
         log.info("Reading the questions in %s.", source)
         _import(layout, pictures, *(read or read_rows(layout, pictures, settings)), out, settings, need_objects)
         _stamp(Corpus(out), inputs).touch()
-    corpus = Corpus(out)
+    return import_summary(Corpus(out))
+
+
+def import_summary(corpus: Corpus) -> dict[str, Any]:
     counts = {name: {s: entry["rows"] for s, entry in c["splits"].items()} for name, c in corpus.configs.items()}
-    return {"corpus": str(out), "configs": counts, **import_losses(corpus)}
+    return {"corpus": corpus.name, "configs": counts, **import_losses(corpus)}
 
 
 def import_losses(corpus: Corpus) -> dict[str, Any]:

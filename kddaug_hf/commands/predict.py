@@ -24,7 +24,7 @@ def predict(model: str | Path, image: str | Path, question: str, **options: Any)
         picture = open_picture(Path(image))
     except KddaugError as error:
         raise KddaugError(f"{image} cannot be read: {error}.") from error
-    student = stored.load().eval()
+    student = stored.load(student=settings.student).eval()
     if not stored.record.get("detector"):
         raise KddaugError(
             f"{model} was trained on imported features, which cannot be made here for a new picture. "
@@ -32,7 +32,12 @@ def predict(model: str | Path, image: str | Path, question: str, **options: Any)
         )
     features = recorded_detector(stored.record["detector"], settings.detector, settings.precision)(picture).features
     with torch.no_grad():
-        logits = student(student.tokenize([question]), features.half().float()[None]).logits[0]
+        logits = student(
+            student.tokenize([question]),
+            features.half().float()[None],
+            torch.ones(1, len(features), dtype=torch.bool),
+            torch.zeros(1, dtype=torch.long),
+        ).logits[0]
     scores, best = logits.sigmoid().topk(min(_SHOWN, len(logits)))
     labels = [student.config.answers[i] for i in best.tolist()]
     return {"answer": labels[0], "confidence": scores[0].item(), "labels": labels, "scores": scores.tolist()}

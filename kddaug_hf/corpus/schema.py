@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 from datasets import Features, Image, List, Value
 
-ORIGINAL = "original"
+ORIGINAL, COMPARISON = "original", "comparison"
 MAX_LABELS = 10
 
 _TEXT, _NUMBER = Value("string"), Value("float32")
@@ -59,7 +59,7 @@ CONVERSATIONS = Features(
     }
 )
 # Names that an augmented config cannot take.
-RESERVED = frozenset({*SOURCE_CONFIGS, "scenes", "grid", "teacher", "default", "all"})
+RESERVED = frozenset({*SOURCE_CONFIGS, "scenes", "grid", "teacher", COMPARISON, "control", "prior", "default", "all"})
 
 
 def schema_of(config: str, record: Collection[str] = ()) -> pa.Schema:

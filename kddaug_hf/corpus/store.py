@@ -13,7 +13,7 @@ from datasets import Dataset
 from huggingface_hub import cached_assets_path
 
 from kddaug_hf.atomic import WORK
-from kddaug_hf.corpus.manifest import MANIFEST, is_outdated, read_manifest, shard_name
+from kddaug_hf.corpus.manifest import MANIFEST, augmented_configs, is_outdated, read_manifest, shard_name
 from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS, schema_of
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
@@ -60,6 +60,12 @@ class Corpus:
     def _questions(self) -> set[tuple[str, str]]:
         tables = (self.table(ORIGINAL, split, ["image_id", "question"]) for split in self.splits())
         return {pair for rows in tables for pair in zip(*rows.to_pydict().values(), strict=True)}
+
+    def require_augmented(self, config: str) -> None:
+        if config not in (known := augmented_configs(self.configs)):
+            cure = f"it has {', '.join(known)}" if known else "`kddaug augment` makes one"
+            raise KddaugError(f"{self.name} has no augmented config `{config}`; {cure}.")
+        self.require_current(config)
 
     def require_current(self, config: str) -> None:
         if is_outdated(self.configs, config):

@@ -1,6 +1,7 @@
-"""Running UpDn over many pairs: each distinct question is encoded once, and each image once a batch."""
+"""Running a trained model over many pairs."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import type_ids
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import compute_dtype, processes
-from kddaug_hf.models.storage import model_digest
+from kddaug_hf.models.storage import Student, model_digest
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.progress import bar
 
@@ -20,13 +21,50 @@ BATCH = 2048
 _MOST_IMAGES = 256
 
 
-class Predictor:
-    """A frozen model and the features that it looks at."""
+class StudentPredictor:
+    """Any student and the features that it looks at, with one full pass for each pair."""
+
+    batch_size, has_bias_branch = 256, False
+
+    def __init__(self, model: Any, features: FeatureStore, precision: str | None = None) -> None:
+        self.dtype, self.model, self.features = compute_dtype(precision), model.eval().to(processes().device), features
+        self.answers: list[str] = model.config.answers
+
+    def remember(self, questions: Iterable[str]) -> None:
+        """Do now whatever depends on these questions alone."""
+
+    @torch.no_grad()
+    def logits(self, pairs: pa.Table) -> Tensor:
+        """(1, pairs, answers)."""
+        (image_index, images), device = factorize(pairs["image_id"]), processes().device
+        features, real = self.features.gather(self.features.positions(images))
+        ids = self.model.tokenize(pairs[self.model.reads].to_pylist())
+        with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
+            return self.model(
+                ids, features.to(device, self.dtype), real[image_index], torch.from_numpy(image_index)
+            ).logits[None]
+
+    def predict(self, rows: pa.Table, in_domain: bool = False) -> list[str]:
+        """The best answer for each row."""
+        self.remember(rows["question"].unique().to_pylist())
+        order = np.argsort(factorize(rows["image_id"])[0], kind="stable")
+        by_image, best = (
+            rows.select(list({"image_id", "question_type", self.model.reads})).take(order),
+            np.empty_like(order),
+        )
+        for start in bar("Answering", range(0, len(rows), self.batch_size)):
+            logits = self.logits(by_image.slice(start, self.batch_size))[0 if in_domain else -1]
+            best[order[start : start + self.batch_size]] = logits.argmax(1).cpu().numpy()
+        return [self.answers[i] for i in best]
+
+
+class Predictor(StudentPredictor):
+    """UpDn, frozen, which can also teach. Each distinct question is encoded once, and each image once a batch."""
+
+    batch_size = BATCH
 
     def __init__(self, model: UpDn, features: FeatureStore, precision: str | None = None) -> None:
-        self.dtype = compute_dtype(precision)
-        self.model, self.features = model.frozen(self.dtype).to(processes().device), features
-        self.answers: list[str] = model.config.answers
+        super().__init__(model.frozen(compute_dtype(precision)), features, precision)
         self.has_bias_branch = model.bias_branch is not None
         self.identity = digest(model_digest(model), features.digest, self.dtype)
         self._row: dict[str, int] = {}
@@ -71,12 +109,6 @@ class Predictor:
     def opinion(self, pairs: pa.Table) -> tuple[list[str], Tensor]:
         return self.answers, self.logits(pairs)
 
-    def predict(self, rows: pa.Table, in_domain: bool = False) -> list[str]:
-        """The best answer for each row."""
-        self.remember(rows["question"].unique().to_pylist())
-        order = np.argsort(factorize(rows["image_id"])[0], kind="stable")
-        by_image, best = rows.select(["image_id", "question", "question_type"]).take(order), np.empty_like(order)
-        for start in bar("Answering", range(0, len(rows), BATCH)):
-            logits = self.logits(by_image.slice(start, BATCH))[0 if in_domain else -1]
-            best[order[start : start + BATCH]] = logits.argmax(1).cpu().numpy()
-        return [self.answers[i] for i in best]
+
+def predictor_for(model: Student, features: FeatureStore, precision: str | None = None) -> StudentPredictor:
+    return (Predictor if isinstance(model, UpDn) else StudentPredictor)(model, features, precision)

@@ -1,12 +1,12 @@
 """A model's folder: `save_pretrained` files, how it was trained, and its card."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 import xxhash
 from safetensors import SafetensorError
-from transformers import AutoConfig
+from transformers import AutoConfig, AutoModel
 
 from kddaug_hf.atomic import require_ours, update_folder
 from kddaug_hf.cards.document import CARD
@@ -16,7 +16,10 @@ from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.hub.location import Location
 from kddaug_hf.models.files import MODEL_FILES, RECORD
+from kddaug_hf.models.own_student import OwnStudent, student_class
 from kddaug_hf.models.updn import UpDn, UpDnConfig
+
+Student: TypeAlias = UpDn | OwnStudent
 
 
 def require_model_folder(folder: Path) -> None:
@@ -24,7 +27,7 @@ def require_model_folder(folder: Path) -> None:
     require_ours(folder, RECORD, "model")
 
 
-def save_model(model: UpDn, folder: Path, record: dict[str, Any]) -> None:
+def save_model(model: Student, folder: Path, record: dict[str, Any]) -> None:
     require_model_folder(folder)
     with update_folder(folder) as stage:
         model.save_pretrained(stage)
@@ -40,29 +43,37 @@ class StoredModel:
         path = self.location.folder / RECORD
         self.record = read_record(path) if path.is_file() else {}
 
-    def describe(self, model: UpDn) -> dict[str, str]:
+    def describe(self, model: Student) -> dict[str, str]:
         """The name and revision of the loaded `model`: its Hub commit, or else the digest of its weights."""
         place = self.location.record()
         return {"revision": place.pop("commit", "") or model_digest(model), **place}
 
-    def load(self, feature_size: int | None = None) -> UpDn:
-        """The model, which must take regions of `feature_size` values."""
+    def load(self, feature_size: int | None = None, student: str | type | None = None) -> Student:
+        """The model, which must take regions of `feature_size` values. A user's own needs its `student` class."""
         name, folder = self.name, self.location.folder
         if not (folder / "config.json").is_file():
             raise KddaugError(
                 f"{name} is not a model folder. `kddaug train` makes one; one on the Hub is org/name@tag."
             )
+        if self.record.get("student") and not student:
+            raise KddaugError(f"{name} is a {self.record['student']}; name that class with --student module:Class.")
         try:
-            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-            if not isinstance(config, UpDnConfig):
-                raise KddaugError(f"{name} holds a `{config.model_type}` model; only UpDn models can be used.")
+            own = student_class(student) if student else None
+            config = (own.config_class if own else AutoConfig).from_pretrained(folder, trust_remote_code=False)
+            if not own and not isinstance(config, UpDnConfig):
+                raise KddaugError(f"{name} holds a `{config.model_type}` model, which `kddaug train` did not make.")
             if feature_size and config.feature_size != feature_size:
                 raise KddaugError(
                     f"{name} was trained on regions of {config.feature_size} values; this corpus has {feature_size}."
                 )
-            return UpDn.from_pretrained(folder, config=config, use_safetensors=True, dtype=torch.float32)
+            model, report = (own or AutoModel).from_pretrained(
+                folder, config=config, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+            )
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise KddaugError(f"The model in {name} cannot be loaded ({first_line(error)}).") from error
+        if missing := sorted(report["missing_keys"]):
+            raise KddaugError(f"{name} has no weights for {missing[0]}, so it is damaged or of another class.")
+        return OwnStudent(model) if own else model
 
 
 def require_same_detector(stored: StoredModel, features: dict[str, Any]) -> None:
@@ -74,14 +85,17 @@ def require_same_detector(stored: StoredModel, features: dict[str, Any]) -> None
         )
 
 
-def load_model(name: str | Path, feature_size: int) -> UpDn:
+def load_model(name: str | Path, feature_size: int) -> Student:
     return StoredModel(name).load(feature_size)
 
 
-def model_digest(model: UpDn) -> str:
+def model_digest(model: Student) -> str:
     """A short name for the model's weights and vocabularies."""
     state = xxhash.xxh3_128()
     for _, tensor in sorted(model.state_dict().items()):
         state.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
     config = model.config
-    return digest(state.hexdigest(), config.words, config.answers, config.question_types, config.max_words)
+    return digest(
+        state.hexdigest(),
+        *(getattr(config, name, None) for name in ("words", "answers", "question_types", "max_words")),
+    )

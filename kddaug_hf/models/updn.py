@@ -1,7 +1,7 @@
-"""UpDn (Anderson et al., 2018), with LMH's bias branch (Clark et al., 2019) as an option."""
+"""UpDn (Anderson et al., 2018), with the branches of LMH (Clark et al., 2019) and RUBi (Cadene et al., 2019)."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,17 @@ from kddaug_hf.text.questions import words
 
 SPECIAL_WORDS = ("[pad]", "[unknown]", "[mask]")
 PAD, UNKNOWN, MASK = range(len(SPECIAL_WORDS))
+MAX_WORDS = 14
 _HE_GAIN = 6**0.5
+
+
+def word_ids(questions: Sequence[str], ids: Mapping[str, int], longest: int) -> Tensor:
+    """(questions, longest), cut or padded on the right."""
+    table = np.full((len(questions), longest), PAD, np.int64)
+    for row, question in zip(table, questions, strict=True):
+        known = [ids.get(word, UNKNOWN) for word in words(question)[:longest]] or [UNKNOWN]
+        row[: len(known)] = known
+    return torch.from_numpy(table)
 
 
 class UpDnConfig(PreTrainedConfig):
@@ -31,10 +41,11 @@ class UpDnConfig(PreTrainedConfig):
         words: Sequence[str] = SPECIAL_WORDS,
         answers: Sequence[str] = ("no", "yes"),
         question_types: Sequence[str] | None = None,
+        question_branch: bool = False,
         feature_size: int = 2048,
         word_size: int = 300,
         hidden_size: int = 1024,
-        max_words: int = 14,
+        max_words: int = MAX_WORDS,
         attention_dropout: float = 0.2,
         classifier_dropout: float = 0.5,
         **kwargs: Any,
@@ -42,17 +53,22 @@ class UpDnConfig(PreTrainedConfig):
         self.words, self.answers = list(words), list(answers)
         self.question_types = None if question_types is None else list(question_types)
         self.feature_size, self.word_size, self.hidden_size = feature_size, word_size, hidden_size
-        self.max_words = max_words
+        self.max_words, self.question_branch = max_words, question_branch
         self.attention_dropout, self.classifier_dropout = attention_dropout, classifier_dropout
         super().__init__(**kwargs)
 
 
 @dataclass
 class UpDnOutput(ModelOutput):
-    """`logits` (rows, answers) are the bare model's. Adding `bias_logits` gives the in-domain ones."""
+    """`logits` (rows, answers) are the bare model's. Adding `bias_logits` gives the in-domain ones.
+
+    While RUBi trains, `mask_logits` and `question_logits` come from its question-only branch.
+    """
 
     logits: Tensor | None = None
     bias_logits: Tensor | None = None
+    mask_logits: Tensor | None = None
+    question_logits: Tensor | None = None
 
 
 class BiasBranch(nn.Module):
@@ -72,11 +88,32 @@ class BiasBranch(nn.Module):
         return F.softplus(self.gate(joint).float()) * log_odds.index_select(0, question_type_ids.to(joint.device))
 
 
+class QuestionBranch(nn.Module):
+    """RUBi's guess from the question alone: the logits of its mask, and those of its own classifier."""
+
+    def __init__(self, config: UpDnConfig) -> None:
+        super().__init__()
+        hidden, answers = config.hidden_size, len(config.answers)
+        layers = [
+            nn.Linear(hidden, hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, answers),
+        ]
+        self.mask, self.classifier = nn.Sequential(*layers), nn.Linear(answers, answers)
+
+    def forward(self, state: Tensor) -> tuple[Tensor, Tensor]:
+        mask = self.mask(state.detach())
+        return mask.float(), self.classifier(mask).float()
+
+
 class UpDn(PreTrainedModel):
     """Attends over an image's regions with a question, and scores every answer."""
 
     config_class = UpDnConfig
     main_input_name = "input_ids"
+    reads, store = "question", "features"  # The column that it takes, and the config that it looks at.
 
     def __init__(self, config: UpDnConfig) -> None:
         super().__init__(config)
@@ -93,6 +130,7 @@ class UpDn(PreTrainedModel):
         self.classifier_hidden = NormedLinear(hidden, 2 * hidden, gain=_HE_GAIN)
         self.classifier = NormedLinear(2 * hidden, len(config.answers), gain=_HE_GAIN)
         self.bias_branch = None if config.question_types is None else BiasBranch(config)
+        self.question_branch = QuestionBranch(config) if config.question_branch else None
         self.post_init()
 
     @torch.no_grad()
@@ -109,11 +147,7 @@ class UpDn(PreTrainedModel):
 
     def tokenize(self, questions: Sequence[str]) -> Tensor:
         """The `input_ids` of `questions`, cut to the model's limit: (questions, max_words)."""
-        ids = np.full((len(questions), self.config.max_words), PAD, np.int64)
-        for row, question in zip(ids, questions, strict=True):
-            known = [self._word_ids.get(word, UNKNOWN) for word in words(question)[: len(row)]] or [UNKNOWN]
-            row[: len(known)] = known
-        return torch.from_numpy(ids)
+        return word_ids(questions, self._word_ids, self.config.max_words)
 
     def forward(
         self,
@@ -134,12 +168,17 @@ class UpDn(PreTrainedModel):
         The probes, (rows, words) and (rows, regions), are zeros. A gradient with respect to one equals the
         gradient with respect to each word's or region's vector, summed over dimensions, at far less cost.
         """
-        questions = self.encode_questions(input_ids, word_probe)
-        return self.answer(questions, features, region_mask, image_index, question_type_ids, region_probe)
+        state = final_states(self.gru, self.embedding, input_ids, word_probe)
+        output = self.answer(self._project(state), features, region_mask, image_index, question_type_ids, region_probe)
+        if self.question_branch is not None and self.training:
+            output["mask_logits"], output["question_logits"] = self.question_branch(state)
+        return output
 
-    def encode_questions(self, input_ids: Tensor, probe: Tensor | None = None) -> Tensor:
+    def encode_questions(self, input_ids: Tensor) -> Tensor:
         """All that depends on the question alone: (rows, 2 * hidden)."""
-        state = final_states(self.gru, self.embedding, input_ids, probe)
+        return self._project(final_states(self.gru, self.embedding, input_ids))
+
+    def _project(self, state: Tensor) -> Tensor:
         return torch.cat([self.attention_question(state), self.joint_question(state)], 1).relu()
 
     def answer(

@@ -32,10 +32,10 @@ def read_rows(
                 f"--train-split needs a source with that split and no training one; it has {', '.join(splits)}."
             )
         splits = {"train": splits.pop(chosen), **splits}
-    return _hold_out(splits, settings.validation, settings.seed) if settings.validation else splits, left_out
+    return hold_out(splits, settings.validation, settings.seed) if settings.validation else splits, left_out
 
 
-def _hold_out(splits: dict[str, pa.Table], share: float, seed: int) -> dict[str, pa.Table]:
+def hold_out(splits: dict[str, pa.Table], share: float, seed: int) -> dict[str, pa.Table]:
     if "validation" in splits or "train" not in splits:
         raise KddaugError("--validation needs a source with a training split and no validation split.")
     rows = splits["train"]

@@ -19,6 +19,7 @@ from kddaug_hf.models.picture_teachers import PictureTeacher, picture_teacher
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.pretrained import load_part
 from kddaug_hf.models.storage import StoredModel, require_model_folder, require_same_detector, save_model
+from kddaug_hf.models.updn import UpDn
 from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
 from kddaug_hf.recipes.perception import require_detected
@@ -26,6 +27,7 @@ from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import AugmentSettings, FitSettings, is_hub_id
 from kddaug_hf.training.phases import VERSION, train_on_original
 from kddaug_hf.training.record import training_record
+from kddaug_hf.training.vocabularies import new_model
 from kddaug_hf.transforms.label import Teacher
 
 AUDIT_SHARE = 0.05
@@ -79,6 +81,8 @@ def appoint(name: str, data: TrainingSet, settings: AugmentSettings, in_domain: 
     require_same_detector(stored, data.corpus.configs["features"])
     features = FeatureStore(data.corpus)
     model = stored.load(features.size)
+    if not isinstance(model, UpDn):
+        raise KddaugError(f"{name} cannot teach: a teacher is an UpDn model, or a pretrained VQA model.")
     return Appointed(
         Predictor(model, features, settings.precision),
         {"role": "teacher pair" if model.bias_branch else role, **stored.describe(model)},
@@ -112,7 +116,8 @@ def train_teacher(data: TrainingSet, settings: AugmentSettings) -> Appointed:
     else:
         log.info("Training the LMH-CSS teacher pair%s.", f", in place of the one in {folder}" if earlier else "")
         features, rows = FeatureStore(corpus), data.rows_with_nouns.filter(pc.invert(in_audit(data)))
-        model, phase = train_on_original(corpus, features, rows, "css", fit)
+        model = new_model(rows, features.size, fit, "css")
+        phase = train_on_original(corpus, features, model, rows, "css", fit)
         if processes().is_main_process:
             record = training_record(model, corpus, features, "css", fit, [phase])
             save_model(model, folder, record | {"inputs": inputs, "unseen": digest(audit_images(data))})

@@ -14,7 +14,7 @@ from torch import Tensor
 from kddaug_hf.arrays import Numbering, list_lengths, rank_within
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import soft_targets, type_ids
-from kddaug_hf.models.updn import UpDn
+from kddaug_hf.models.storage import Student
 
 COLUMNS = ["image_id", "question", "question_type", "labels", "scores"]
 
@@ -31,11 +31,11 @@ class Batch:
 class TrainingRows:
     """Question rows encoded for `model`: a few numbers a row, with the features left on disk."""
 
-    def __init__(self, tables: Iterable[pa.Table], model: UpDn, features: FeatureStore) -> None:
+    def __init__(self, tables: Iterable[pa.Table], model: Student, features: FeatureStore) -> None:
         images, questions = Numbering(), Numbering()
         parts, labels = [], 0
         for table in tables:
-            kinds = type_ids(model.config.question_types or [], table["question_type"])
+            kinds = type_ids(getattr(model.config, "question_types", None) or [], table["question_type"])
             targets = soft_targets(table, model.config.answers)
             parts.append((images(table["image_id"]), questions(table["question"]), kinds, targets))
             labels += int(list_lengths(table["labels"]).sum())

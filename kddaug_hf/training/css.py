@@ -38,11 +38,17 @@ def counterfactual_targets(targets: Tensor, positive_logits: Tensor) -> Tensor:
     return targets.scatter(1, positive_logits.topk(min(_REMOVED_ANSWERS, targets.shape[1])).indices, 0)
 
 
+def softened_targets(targets: Tensor, positive_logits: Tensor) -> Tensor:
+    """CSS+'s version: each answer keeps what the critical part alone does not explain."""
+    return targets * (1 - torch.sigmoid(positive_logits))
+
+
 class Css:
     """Two steps a batch: LMH's, then one on the same rows without their critical word or regions."""
 
-    def __init__(self, hints: Hints, word_share: float) -> None:
+    def __init__(self, hints: Hints, word_share: float, plus: bool = False) -> None:
         self.hints, self.word_share = hints, word_share
+        self.negative_targets = softened_targets if plus else counterfactual_targets
 
     def __call__(self, model: nn.Module, batch: Batch, random: np.random.Generator) -> Iterator[Tensor]:
         on_words = random.random() < self.word_share
@@ -56,7 +62,7 @@ class Css:
         with torch.no_grad():
             positive_logits = model.eval()(**batch.inputs | {probed: positive, "question_type_ids": None}).logits
         output = model.train()(**batch.inputs | {probed: negative})
-        yield lmh_loss(counterfactual_targets(batch.targets, positive_logits), output)
+        yield lmh_loss(self.negative_targets(batch.targets, positive_logits), output)
 
     def _mask_words(self, batch: Batch, contributions: Tensor) -> tuple[Tensor, Tensor]:
         ids = batch.inputs["input_ids"]

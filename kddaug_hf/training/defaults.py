@@ -1,8 +1,10 @@
 """Defaults that are the paper's at the paper's size, and scale down with the data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from kddaug_hf.corpus.schema import ORIGINAL
+from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.settings import FitSettings, TrainSettings
 
 PAPER_ROWS = 400_000
@@ -16,6 +18,7 @@ _SIZES = (
 _EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 2_000, 100
 _FINETUNE_EPOCHS = 5
 _AUGMENTED_ROWS_PER_ORIGINAL = 8
+_MIXED_ROWS_PER_ORIGINAL, _MIXED_RATE = 24, 1.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Phase:
     rows_per_image: int
     max_steps: int | None
     seed: int
+
+    def steps(self, rows: int) -> int:
+        steps = math.ceil(self.epochs * math.ceil(rows / self.batch_size))
+        return min(steps, self.max_steps or steps)
 
 
 def scaled_count(paper_count: int, rows: int) -> int:
@@ -62,11 +69,13 @@ def first_phase(settings: FitSettings, rows: int, name: str = "original") -> Pha
     )
 
 
-def finetune_phase(settings: TrainSettings, original_rows: int, rows: int) -> Phase:
-    """Fine-tuning on `rows` rows, after `original_rows` original ones."""
-    _, _, batch_size, _, rate = _sizes(original_rows)
+def finetune_phase(settings: TrainSettings, original_rows: int, rows: int, mixed: bool = False) -> Phase:
+    """Training on `rows` rows, after `original_rows` original ones. With these `mixed` in, it can be bolder."""
+    _, _, batch_size, first_rate, rate = _sizes(original_rows)
     epochs: float = _FINETUNE_EPOCHS
-    if original_rows < _SIZES[0][0]:
+    if mixed:
+        rate, epochs = _MIXED_RATE * first_rate, _MIXED_ROWS_PER_ORIGINAL * original_rows / rows
+    elif original_rows < _SIZES[0][0]:
         epochs = min(epochs, _AUGMENTED_ROWS_PER_ORIGINAL * original_rows / rows)
     return Phase(
         "augmented",
@@ -78,3 +87,18 @@ def finetune_phase(settings: TrainSettings, original_rows: int, rows: int) -> Ph
         settings.max_steps,
         settings.seed + 1,
     )
+
+
+def augmented_phase(corpus: Corpus, schedule: str, settings: TrainSettings) -> tuple[list[str], Phase]:
+    """The configs that the phase with augmented rows reads, and how it goes. A control's reads only the original."""
+    configs = [ORIGINAL] * (schedule in ("mixed", "joint")) + [str(settings.augmented)]
+    rows, original_rows = sum(corpus.require(config)["rows"] for config in configs), corpus.require(ORIGINAL)["rows"]
+    if schedule in ("joint", "alone"):
+        phase = first_phase(settings, rows, "augmented")
+    else:
+        phase = finetune_phase(settings, original_rows, rows, mixed=schedule == "mixed")
+    if not settings.control:
+        return configs, phase
+    steps = phase.steps(rows)
+    epochs = (steps + 0.5) / math.ceil(original_rows / phase.batch_size)
+    return [ORIGINAL], replace(phase, name=ORIGINAL, epochs=epochs, max_steps=steps)

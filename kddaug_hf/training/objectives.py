@@ -32,3 +32,9 @@ def plain(model: nn.Module, batch: Batch, random: np.random.Generator) -> Iterat
 
 def lmh(model: nn.Module, batch: Batch, random: np.random.Generator) -> Iterator[Tensor]:
     yield lmh_loss(batch.targets, model(**batch.inputs))
+
+
+def rubi(model: nn.Module, batch: Batch, random: np.random.Generator) -> Iterator[Tensor]:
+    output = model(**batch.inputs)
+    masked = output.logits * torch.sigmoid(output.mask_logits)
+    yield (cross_entropy(batch.targets, masked) + cross_entropy(batch.targets, output.question_logits)).mean()

@@ -6,13 +6,14 @@ from kddaug_hf.accuracy import score_rows
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
-from kddaug_hf.models.predictor import Predictor
-from kddaug_hf.models.updn import UpDn
+from kddaug_hf.models.own_student import OwnStudent
+from kddaug_hf.models.predictor import predictor_for
+from kddaug_hf.models.storage import Student
 from kddaug_hf.settings import FitSettings
 
 
 def training_record(
-    model: UpDn,
+    model: Student,
     corpus: Corpus,
     features: FeatureStore,
     objective: str,
@@ -22,7 +23,7 @@ def training_record(
     start: dict[str, str] | None = None,
 ) -> dict[str, Any]:
     """The finished model's settings and data, and its scores on the splits that it was not trained on."""
-    predictor, scores = Predictor(model, features, settings.precision), []
+    predictor, scores = predictor_for(model, features, settings.precision), []
     for split in (name for name in corpus.splits() if name != "train"):
         rows = corpus.table(ORIGINAL, split)
         if not rows["answer"].null_count and all(image in features for image in rows["image_id"].unique().to_pylist()):
@@ -36,12 +37,13 @@ def training_record(
     return {
         "detector": made["model"] | {"nouns": made["vocabulary"]} if "model" in made else None,
         "objective": objective,
+        "student": type(model.model).__name__ if isinstance(model, OwnStudent) else None,
         "start": start,
         "sizes": {
             "feature_size": model.config.feature_size,
             "hidden_size": model.config.hidden_size,
             "answers": len(model.config.answers),
-            "parameters": model.num_parameters(),
+            "parameters": sum(weights.numel() for weights in model.parameters()),
             "bias_branch": predictor.has_bias_branch,
         },
         "settings": settings.record(),

@@ -33,9 +33,8 @@ def fit(
     """
     accelerator = Accelerator(mixed_precision="no")
     device, rank, ranks = accelerator.device, accelerator.process_index, accelerator.num_processes
-    steps_per_epoch = math.ceil(len(data) / phase.batch_size)
-    steps = min(math.ceil(phase.epochs * steps_per_epoch), phase.max_steps or math.inf)
-    if len(data) // steps_per_epoch < ranks:
+    steps = phase.steps(len(data))
+    if len(data) // math.ceil(len(data) / phase.batch_size) < ranks:
         raise KddaugError(f"A batch has fewer rows than there are processes ({ranks}); raise --batch-size.")
 
     optimizer = torch.optim.Adamax(model.to(device).parameters(), phase.learning_rate)
@@ -48,8 +47,8 @@ def fit(
 
     first, started = int(progress["steps"]), time.monotonic() - progress["seconds"]
     saved, losses = time.monotonic(), []
-    order = islice(data.order(phase.batch_size, phase.rows_per_image, phase.seed, first), int(steps) - first)
-    for step, rows in enumerate(bar(phase.name, order, total=int(steps), done=first), first):
+    order = islice(data.order(phase.batch_size, phase.rows_per_image, phase.seed, first), steps - first)
+    for step, rows in enumerate(bar(phase.name, order, total=steps, done=first), first):
         torch.manual_seed(int(np.random.default_rng([phase.seed, step, rank]).integers(2**63)))
         for group in optimizer.param_groups:
             group["lr"] = phase.learning_rate * min(1, (steps - step) / max(1, phase.decay_share * steps))

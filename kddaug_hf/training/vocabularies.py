@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,16 @@ import pyarrow as pa
 import torch
 
 from kddaug_hf.arrays import count_values
+from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.schema import ORIGINAL
+from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.models.updn import SPECIAL_WORDS, UpDn, UpDnConfig
+from kddaug_hf.models.own_student import OwnStudent, student_class
+from kddaug_hf.models.storage import Student
+from kddaug_hf.models.updn import MAX_WORDS, SPECIAL_WORDS, UpDn, UpDnConfig
 from kddaug_hf.models.word_vectors import random_vectors, word_vectors
-from kddaug_hf.settings import FitSettings
+from kddaug_hf.settings import FitSettings, TrainSettings
 from kddaug_hf.text.answers import commonest_spellings, normalize
 from kddaug_hf.text.questions import words
 from kddaug_hf.training.defaults import hidden_size, scaled_count
@@ -41,9 +47,35 @@ def frequent_answers(counts: dict[str, int], floor: int | None = None) -> list[s
     return [spelling[form] for form in sorted(by_form) if by_form[form] >= floor]
 
 
+def questions_and_answers(corpus: Corpus, configs: Iterable[str]) -> tuple[set[str], Counter[str]]:
+    """The distinct questions of these configs' training rows, and how often each answer is the best."""
+    questions, answers = set(), Counter[str]()
+    for table in chain.from_iterable(corpus.batches(config, columns=["question", "answer"]) for config in configs):
+        questions.update(table["question"].unique().to_pylist())
+        answers.update(count_values(table["answer"]))
+    return questions, answers
+
+
+def new_student(corpus: Corpus, rows: pa.Table, features: FeatureStore, settings: TrainSettings) -> Student:
+    """An untrained model. Only UpDn can grow later, so any other knows the augmented rows' words and answers now."""
+    if not settings.student:
+        return new_model(rows, features.size, settings, settings.model)
+    kind, augmented = student_class(settings.student), None if settings.control else settings.augmented
+    questions, counts = questions_and_answers(corpus, filter(None, [ORIGINAL, augmented]))
+    torch.manual_seed(settings.seed)
+    config = kind.config_class(
+        words=[*SPECIAL_WORDS, *question_words(questions)],
+        answers=frequent_answers(counts, settings.min_answer_count),
+        feature_size=features.size,
+        hidden_size=hidden_size(settings, len(rows)),
+        max_words=MAX_WORDS,
+    )
+    return OwnStudent(kind(config))
+
+
 @torch.no_grad()
-def new_model(rows: pa.Table, feature_size: int, settings: FitSettings, bias_branch: bool) -> UpDn:
-    """An untrained UpDn for the training `rows`."""
+def new_model(rows: pa.Table, feature_size: int, settings: FitSettings, objective: str = "updn") -> UpDn:
+    """An untrained UpDn for the training `rows`, with the branch that its `objective` needs."""
     answers = frequent_answers(count_values(rows["answer"]), settings.min_answer_count)
     if not answers:
         raise KddaugError("No answer is frequent enough to be a class; lower --min-answer-count.")
@@ -54,7 +86,8 @@ def new_model(rows: pa.Table, feature_size: int, settings: FitSettings, bias_bra
         UpDnConfig(
             words=[*SPECIAL_WORDS, *known],
             answers=answers,
-            question_types=prior.types if bias_branch else None,
+            question_types=prior.types if objective in ("lmh", "css", "css+") else None,
+            question_branch=objective == "rubi",
             feature_size=feature_size,
             word_size=vectors.shape[1],
             hidden_size=hidden_size(settings, len(rows)),
@@ -72,7 +105,7 @@ def new_model(rows: pa.Table, feature_size: int, settings: FitSettings, bias_bra
 
 @torch.no_grad()
 def grown_model(model: UpDn, questions: Iterable[str], answer_counts: dict[str, int], settings: FitSettings) -> UpDn:
-    """`model` without its bias branch, and with room for new words and frequent new answers."""
+    """`model` without its branches, and with room for new words and frequent new answers."""
     old, weights = model.config, {name: tensor.cpu() for name, tensor in model.state_dict().items()}
     classes = set(map(normalize, old.answers))
     new_answers = [a for a in frequent_answers(answer_counts, settings.min_answer_count) if normalize(a) not in classes]

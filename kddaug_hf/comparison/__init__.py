@@ -1,0 +1,1 @@
+"""Students with and without augmentation, side by side."""

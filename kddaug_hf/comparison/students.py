@@ -1,0 +1,57 @@
+"""Training the students of a comparison, or finding them trained."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kddaug_hf.accuracy import score_rows
+from kddaug_hf.commands.train import train
+from kddaug_hf.corpus.schema import ORIGINAL
+from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.corpus.targets import Prior
+from kddaug_hf.digests import digest
+from kddaug_hf.hardware import compute_dtype
+from kddaug_hf.models.storage import StoredModel
+from kddaug_hf.models.word_vectors import source_revision
+from kddaug_hf.progress import log
+from kddaug_hf.training.phases import VERSION
+
+Scores = dict[str, dict[str, Any]]  # By split.
+
+
+def students(corpus: Corpus, configs: list[str], options: dict[str, Any], alone: bool) -> Iterator[tuple[str, Scores]]:
+    """Each student's name and scores: `original`, `control`, and one for each config, or two with `alone`."""
+    trained = {config: _trained(corpus, options | {"augmented": config}) for config in configs}
+    yield ORIGINAL, _scores(_trained(corpus, options | {"schedule": None}))
+    if trained:
+        longest = max(trained, key=lambda config: sum(phase["steps"] for phase in trained[config]["phases"]))
+        yield "control", _scores(_trained(corpus, options | {"augmented": longest, "control": True}))
+    for config, record in trained.items():
+        yield config, _scores(record)
+        if alone:
+            yield f"{config} alone", _scores(_trained(corpus, options | {"augmented": config, "schedule": "alone"}))
+
+
+def _trained(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
+    """The training record of the student with these `options`, which is kept in the work folder."""
+    read = [
+        name for name in (ORIGINAL, "features", "grid", "objects", options.get("augmented")) if name in corpus.configs
+    ]
+    vectors = options["word_vectors"] and source_revision(options["word_vectors"])
+    inputs = [[corpus.configs[name]["splits"], corpus.configs[name].get("schedule")] for name in read]
+    folder = corpus.work / "students" / digest(VERSION, inputs, options, vectors, compute_dtype(options["precision"]))
+    # A user's own class may have changed since; if not, its checkpoints are found.
+    if options.get("student") or not StoredModel(folder).record:
+        rows = "the control" if options.get("control") else options.get("augmented", ORIGINAL)
+        log.info("Student: %s, %s, seed %d.", options["model"], rows, options["seed"])
+        train(corpus.name, folder, **options)
+    return StoredModel(folder).record
+
+
+def _scores(record: dict[str, Any]) -> Scores:
+    return {scores["split"]: scores for scores in record["scores"] if not scores["bias_branch"]}
+
+
+def prior_scores(corpus: Corpus, split: str) -> Scores:
+    """The scores of each question type's likeliest training answer."""
+    rows = corpus.table(ORIGINAL, split)
+    return {split: score_rows(Prior(corpus.table()).guess(rows["question_type"]), split, rows)}
