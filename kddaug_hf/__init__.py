@@ -24,6 +24,8 @@ _EXPORTS = {
     "run_demo": "commands.demo",
     "Corpus": "corpus.store",
     "KddaugError": "errors",
+    "Engine": "models.engine",
+    "EngineConfig": "models.engine",
     "UpDn": "models.updn",
     "UpDnConfig": "models.updn",
 }
@@ -37,4 +39,4 @@ def __getattr__(name: str) -> Any:
 
 
 # `AutoModel` learns of our models as soon as transformers is imported, before or after this package.
-register_post_import_hook(lambda _: import_module(f"{__name__}.models.updn"), "transformers")
+register_post_import_hook(lambda _: import_module(f"{__name__}.models.engine"), "transformers")

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from kddaug_hf.arrays import flat, list_lengths, offsets
 from kddaug_hf.text.answers import ANSWER_TYPES, leave_one_out_score, normalize, soft_score, trim
 
 
@@ -33,8 +35,25 @@ def score_rows(answers: Sequence[str], split: str, rows: pa.Table, official: boo
     known = rows["answer"].is_valid().to_numpy()
     scores = accuracies(list(compress(answers, known)), rows.filter(known), official)
     kinds = rows["answer_type"].filter(known).to_numpy()
-    by_type = {kind: percent(scores[kinds == kind]) for kind in ANSWER_TYPES}
+    by_type: dict[str, Any] = {kind: percent(scores[kinds == kind]) for kind in ANSWER_TYPES}
+    if "program" in rows.column_names and len(scores) and not rows["program"].null_count:
+        by_type |= _by_program(scores, rows.filter(known))
     return {"overall": percent(scores), **by_type, "split": split, "rows": len(rows)}
+
+
+def _by_program(scores: np.ndarray, rows: pa.Table) -> dict[str, dict[str, float | None]]:
+    lengths, kinds = list_lengths(rows["program"]), rows["question_type"].to_numpy()
+    functions = flat(rows["program"]).flatten().field("function")
+    links = (
+        np.add.reduceat(np.asarray(pc.match_substring_regex(functions, "^(relate|same_)")), offsets(lengths)[:-1]) > 0
+    )
+    by_type = {kind: percent(scores[kinds == kind]) for kind in sorted(set(kinds))}
+    bands = (lengths - 1) // 5
+    return {
+        "by_question_type": by_type
+        | {"without relations": percent(scores[~links]), "with relations": percent(scores[links])},
+        "by_length": {f"{5 * band + 1}-{5 * band + 5}": percent(scores[bands == band]) for band in np.unique(bands)},
+    }
 
 
 def harmonic_mean(in_domain: float, out_of_distribution: float) -> float:

@@ -11,7 +11,8 @@ from kddaug_hf.errors import KddaugError
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DETECTOR, CLIP, TEACHER = "google/owlvit-base-patch32", "openai/clip-vit-base-patch32", "Salesforce/blip-vqa-base"
 REPO, VERSION = r"\w[\w.-]*/\w[\w.-]*", r"\w[\w.+-]*"
-MODELS = ("updn", "lmh", "rubi", "css", "css+")
+BACKBONE, PIXELS, ATTRIBUTES = "microsoft/resnet-101", "pixels", "attributes"
+MODELS = ("updn", "lmh", "rubi", "css", "css+", "engine")
 _SHARE = {"least": 0, "most": 1}
 
 
@@ -40,7 +41,7 @@ class Settings:
         for setting in fields(self):
             value, limits, name = getattr(self, setting.name), setting.metadata, flag(setting.name)
             if isinstance(setting.default, tuple):
-                values = [value] if isinstance(value, str | Path) else value
+                values = [value] if isinstance(value, str | Path | float) else value
                 setattr(self, setting.name, tuple(str(item) for item in values))
                 if wrong := [item for item in values if item not in limits.get("choices", [item])]:
                     raise KddaugError(f"{name} must be one of {', '.join(limits['choices'])}, not {wrong[0]!r}.")
@@ -124,6 +125,12 @@ class ImportSettings(SeedSettings):
     boxes: tuple[str, ...] = option(
         (), "a COCO-format file of boxes, in place of detection (default: found in SOURCE)", metavar="FILE"
     )
+    scenes: tuple[str, ...] = option(
+        (), "a JSON file of scenes or scene graphs (default: found in SOURCE)", metavar="FILE"
+    )
+    families: str | None = option(
+        None, "a YAML file that sorts bare attributes into families (default: common ones)", metavar="FILE", path=True
+    )
     question_column: str | None = option(None, "a table's column of questions (default: recognised)", metavar="NAME")
     answer_column: str | None = option(None, "a table's column of answers (default: recognised)", metavar="NAME")
     image_column: str | None = option(
@@ -147,10 +154,12 @@ class FitSettings(SeedSettings, PrecisionSettings):
     batch_size: int | None = option(
         None, "rows a step, over all processes (default: 512, less for small data)", least=1
     )
-    learning_rate: float | None = option(None, "Adamax's rate (default: 0.002, more for small data)", above=0)
+    learning_rate: float | None = option(None, "the optimiser's rate (default: 0.002, more for small data)", above=0)
     decay_share: float = option(0.5, "last share of the steps, over which the rate falls to zero", **_SHARE)
     max_steps: int | None = option(None, "most steps in each phase of training", least=1)
-    rows_per_image: int = option(4, "most rows of one image that are drawn into a batch together", least=1)
+    rows_per_image: int | None = option(
+        None, "most rows of one image that are drawn into a batch together (default: 4)", least=1
+    )
     dropout: bool = option(True, "train with dropout")
     min_answer_count: int | None = option(
         None, "training rows that an answer needs to be a class (default: 9, less for small data)", least=1
@@ -173,6 +182,16 @@ class OwnStudentSettings(Settings):
 class StudentSettings(JoinSettings, DetectSettings, OwnStudentSettings, FitSettings):
     """What the students of a comparison share."""
 
+    backbone: str | None = option(
+        None,
+        f"what the engine looks at: a ResNet's features, `{PIXELS}`, or the scenes' own `{ATTRIBUTES}` "
+        f"(default: the corpus's grid, or {BACKBONE})",
+        metavar="MODEL",
+        path=True,
+    )
+    compact: bool | None = option(
+        None, "use the small engine (default: unless it reads a ResNet's features of much data)"
+    )
     schedule: str | None = option(
         None,
         "how to use the augmented rows (default: as recorded with them)",
@@ -188,14 +207,16 @@ class StudentSettings(JoinSettings, DetectSettings, OwnStudentSettings, FitSetti
 
 @dataclass(kw_only=True)
 class TrainSettings(StudentSettings):
-    model: str = option("updn", "the objective on the original rows", choices=MODELS)
+    model: str | None = option(
+        None, "the student and its objective (default: updn, or engine for questions with programs)", choices=MODELS
+    )
     augmented: str | None = option(None, "also train on this augmented config", metavar="CONFIG")
     control: bool = option(False, "take the steps that --augmented would, on the original rows alone")
     init: str | None = option(None, "a trained model that replaces the first phase", metavar="MODEL", path=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.student and self.model != "updn":
+        if self.student and self.model not in (None, "updn"):
             raise KddaugError(f"--model {self.model} needs its own architecture; --student trains with the plain loss.")
 
     @property
@@ -205,18 +226,19 @@ class TrainSettings(StudentSettings):
 
 @dataclass(kw_only=True)
 class CompareSettings(StudentSettings):
-    model: tuple[str, ...] = option((), "a kind of student (default: updn)", choices=MODELS)
+    model: tuple[str, ...] = option((), "a kind of student (default: as for train)", choices=MODELS)
     augmented: tuple[str, ...] = option((), "a config to compare (default: all)", metavar="CONFIG")
     seeds: int = option(3, "runs of each student, with the seeds from --seed on", least=1)
     in_domain: str | None = option(
         None, "measure in-domain accuracy on this corpus, with students of its own", metavar="CORPUS", path=True
     )
+    shares: tuple[str, ...] = option((), "compare on this share of the training images, such as 0.05", metavar="SHARE")
     alone: bool = option(False, "also train on each config without the original rows")
 
 
 @dataclass(kw_only=True)
 class SubsetSettings(JoinSettings, SeedSettings):
-    pass
+    pictured: bool = option(False, "first drop the images that have no picture, from every split")
 
 
 @dataclass(kw_only=True)
@@ -231,10 +253,29 @@ class ResplitSettings(JoinSettings, SeedSettings):
 
 
 @dataclass(kw_only=True)
-class PairSettings(SeedSettings):
+class QuestionSettings(SeedSettings):
+    allow_sensitive: bool = option(False, "also ask about people's race, religion, sexuality, health or looks")
+
+
+@dataclass(kw_only=True)
+class TemplateSettings(QuestionSettings):
+    description_length: int = option(
+        1, "templates: most attributes that describe the object asked about", least=1, most=6
+    )
+    counting: int = option(0, "templates: counting questions to draw for each scene", least=0, most=1000)
+    relations: int = option(0, "templates: one-step relation questions to draw for each scene", least=0, most=1000)
+    same_attribute: int = option(0, "templates: same-attribute questions to draw for each scene", least=0, most=1000)
+
+
+@dataclass(kw_only=True)
+class PairSettings(QuestionSettings):
     """Which new pairs are made."""
 
-    recipe: str = option("balanced", "which rows to make", choices=("balanced", "basic", "extra"))
+    recipe: str | None = option(
+        None,
+        "which rows to make (default: balanced, or templates for scenes like CLEVR's)",
+        choices=("balanced", "basic", "extra", "templates"),
+    )
     object_threshold: float | None = option(
         None,
         "score above which a detected object counts (default: 0.8 for imported features, 0.05 for OWL-ViT)",
@@ -245,7 +286,6 @@ class PairSettings(SeedSettings):
     paraphrases: int = option(3, "basic: most paraphrases of a question; 0 needs no sentence model", least=0)
     paraphrase_model: str = option(SENTENCE_MODEL, "the encoder that finds paraphrases", metavar="MODEL", path=True)
     paraphrase_threshold: float = option(0.95, "cosine above which two questions are paraphrases", **_SHARE)
-    allow_sensitive: bool = option(False, "also move questions on people's race, religion, sexuality, health or looks")
     keep: float | None = option(
         None,
         "the CLIP filter: keep this share of the pairs (default: 0.1 for extra, else all)",
@@ -260,7 +300,7 @@ class PairSettings(SeedSettings):
 
 
 @dataclass(kw_only=True)
-class AugmentSettings(JoinSettings, ImportSettings, DetectSettings, FitSettings, PairSettings):
+class AugmentSettings(JoinSettings, ImportSettings, DetectSettings, FitSettings, TemplateSettings, PairSettings):
     name: str | None = option(None, "name of the new config (default: the recipe's)", metavar="CONFIG")
     max_rows: int | None = option(None, "keep this many rows, sampled by seed", least=1)
     dry_run: bool = option(False, "give the counts and an estimate of the time, and write no rows")
@@ -338,7 +378,7 @@ class PushSettings(Settings):
 
 @dataclass(kw_only=True)
 class ExportSettings(JoinSettings):
-    format: str = option("trl", "TRL's vision conversations, or official VQA JSON", choices=("trl", "vqa"))
+    format: str = option("trl", "TRL's vision conversations, or VQA's or CLEVR's JSON", choices=("trl", "vqa", "clevr"))
     split: str | None = option(None, "the split to export (default: all)")
     as_config: str | None = option(None, "add the conversations to the corpus, under this name", metavar="NAME")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from kddaug_hf.cards.document import CONFIG_DESCRIPTION, render_card
 from kddaug_hf.corpus.manifest import audit_rows, augmented_configs, is_outdated, shard_name
-from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE
+from kddaug_hf.corpus.schema import PER_IMAGE
 from kddaug_hf.digests import digest
 
 
@@ -39,11 +39,11 @@ def dataset_card(
         name: record for name, record in manifest["configs"].items() if not is_outdated(manifest["configs"], name)
     }
     augmented = augmented_configs(configs)
-    default = [ORIGINAL, *augmented][-1]
+    default, labelled = [next(iter(configs)), *augmented][-1], [name for name in augmented if configs[name]["audit"]]
     metadata = {
         **({"license": manifest["source"]["license"]} if manifest["source"].get("license") else {}),
         "task_categories": ["visual-question-answering"],
-        "tags": ["kddaug", *(["model-labelled"] if augmented else [])],
+        "tags": ["kddaug", *(["model-labelled"] if labelled else [])],
         "configs": configs_metadata(configs, default),
     }
     return render_card(
@@ -54,6 +54,7 @@ def dataset_card(
         audit_rows=audit_rows,
         configs=configs,
         augmented=augmented,
+        labelled=labelled,
         default=default,
         split=next(iter(configs[default]["splits"])),
         per_image=[name for name in configs if name in PER_IMAGE],

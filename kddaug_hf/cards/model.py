@@ -11,6 +11,7 @@ from kddaug_hf.cards.document import render_card
 from kddaug_hf.text.answers import ANSWER_TYPES
 
 _TITLES = {
+    "engine": "Execution engine",
     "rubi": "UpDn with RUBi",
     "css+": "UpDn with LMH and CSS+",
     "updn": "UpDn",

@@ -81,19 +81,20 @@ def show_augment(result: dict[str, Any]) -> None:
     ]
     _table("Rows at each step", ("step", "in", "kept", "seconds", "dropped"), steps)
     audit = result["audit"]
-    if audit["rows"]:
+    if audit and audit["rows"]:
         headers = ("rows of", "rows", "labels", "rule alone", "prior")
         _table("Audit: accuracy on human-answered training rows, in percent", headers, audit_rows(audit))
         if audit["teacher_may_have_seen"]:
             _print("A teacher may have been trained on these rows, so the audit may be too high.")
         if audit["accuracy"] <= audit["prior"]:
             _print("Overall, the labels are no more accurate in domain than a guess from the question type.")
-    else:
+    elif audit:
         _print("There are too few training images to audit the labels.")
     for sentence in result["decisions"]:
         _print(sentence)
     methods = ", ".join(f"{count:,} {method}" for method, count in result["counts"].items())
-    _print(f"Wrote {result['rows']:,} model-labelled rows ({methods}) to `{result['config']}` in {result['corpus']}.")
+    kind = "model-labelled" if audit else "template"
+    _print(f"Wrote {result['rows']:,} {kind} rows ({methods}) to `{result['config']}` in {result['corpus']}.")
     _print(f"The report is {result['report']}")
 
 

@@ -12,13 +12,13 @@ from kddaug_hf.arrays import count_values
 from kddaug_hf.atomic import require_ours, require_replaceable
 from kddaug_hf.commands.import_corpus import import_corpus, import_losses
 from kddaug_hf.commands.report import write_report
-from kddaug_hf.corpus.manifest import MANIFEST
+from kddaug_hf.corpus.manifest import MANIFEST, seen_by_models
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import copy_source, require_config_name, update_corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
-from kddaug_hf.recipes import balanced, paper
+from kddaug_hf.recipes import balanced, paper, templates
 from kddaug_hf.recipes.estimate import estimate
 from kddaug_hf.recipes.perception import needs_detection
 from kddaug_hf.recipes.run import Run
@@ -26,7 +26,7 @@ from kddaug_hf.recipes.shards import Shards
 from kddaug_hf.report.page import REPORT, SIGNATURE
 from kddaug_hf.settings import AugmentSettings, ImportSettings, flag, is_hub_id
 
-RECIPES = {"balanced": balanced, "basic": paper, "extra": paper}
+RECIPES = {"balanced": balanced, "basic": paper, "extra": paper, "templates": templates}
 
 
 def augment(source: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
@@ -35,16 +35,17 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
     Returns the config's name, its rows, the audit and its decisions, and what each step kept and dropped.
     """
     settings = AugmentSettings(**options)
-    name, recipe = settings.name or settings.recipe, RECIPES[settings.recipe]
     if settings.dry_run:
-        return {"config": name, **_dry_run(source, out, settings)}
+        return _dry_run(source, out, settings)
     with processes().main_process_first():  # The other processes find this work done.
         corpus = _corpus(source, out, settings)
+    name, recipe = _choose_recipe(corpus, settings), RECIPES[str(settings.recipe)]
     require_config_name(corpus, name, "--name", kind="recipe")
     require_replaceable(corpus.folder / REPORT, SIGNATURE)
 
     run = Run(corpus, settings)
-    run.check_models()
+    if recipe is not templates:
+        run.check_models()
     rows = recipe.make_rows(run)
     steps = run.steps + rows.steps
     if processes().is_main_process:
@@ -54,7 +55,8 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
             "seed": settings.seed,
             "settings": settings.record(),
             "models": run.models,
-            "made_from": corpus.configs[ORIGINAL]["identity"],
+            "made_from": corpus.configs.get(ORIGINAL, {}).get("identity"),
+            "scenes": seen_by_models(corpus.configs).get("scenes") if recipe is templates else None,
             "audit": run.findings,
             "decisions": run.decisions,
             "steps": [{key: value for key, value in step.items() if key != "seconds"} for step in steps],
@@ -75,6 +77,16 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
     }
 
 
+def _choose_recipe(corpus: Corpus, settings: AugmentSettings) -> str:
+    """Settle the recipe, and return the config's name."""
+    if settings.recipe is None:
+        scenic = "scenes" in corpus.configs and (corpus.configs["scenes"]["complete"] or not corpus.has_training_rows)
+        settings.recipe = "templates" if scenic else "balanced"
+    if settings.recipe == "templates" and (settings.names_teachers or settings.keep or settings.keep_initial < 1):
+        raise KddaugError("The templates recipe answers from the scenes, so it takes no teacher and no CLIP option.")
+    return settings.name or settings.recipe
+
+
 def _dry_run(source: str | Path, out: str | Path | None, settings: AugmentSettings) -> dict[str, Any]:
     if out is not None:
         require_ours(Path(out), MANIFEST, "corpus")
@@ -84,7 +96,7 @@ def _dry_run(source: str | Path, out: str | Path | None, settings: AugmentSettin
         else:  # The import goes to the disk that would hold the corpus, since it may be large.
             near = out and next(folder for folder in Path(out).resolve().parents if folder.exists())
             corpus = _corpus(source, stack.enter_context(TemporaryDirectory(prefix=".kddaug-", dir=near)), settings)
-        return estimate(Run(corpus, settings)) | import_losses(corpus)
+        return {"config": _choose_recipe(corpus, settings)} | estimate(Run(corpus, settings)) | import_losses(corpus)
 
 
 def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSettings) -> Corpus:
@@ -100,12 +112,13 @@ def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSetting
             )
         import_corpus(source, out, need_objects=True, **importing)
         return Corpus(out)
-    if given := [flag(name) for name, value in importing.items() if value and name != "seed"]:
+    if given := [flag(name) for name, value in importing.items() if value and name not in ("seed", "families")]:
         raise KddaugError(f"{', '.join(given)} can only apply to source files, and {source} is a corpus already.")
     corpus = Corpus(source, settings.join)
     if out is None and (settings.join or not corpus.is_writable):
         raise KddaugError(f"New rows cannot be added to {source} itself; give --out, a folder for the new corpus.")
-    needs_detection(corpus, "objects", settings)
+    if "scenes" not in corpus.configs:
+        needs_detection(corpus, "objects", settings)
     return corpus if out is None else copy_source(corpus, Path(out))
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from kddaug_hf.atomic import require_ours, update_folder
-from kddaug_hf.commands.train import require_inputs
-from kddaug_hf.comparison.students import Scores, prior_scores, students
+from kddaug_hf.commands.train import chosen_model, require_inputs
+from kddaug_hf.comparison.students import prior_scores, students
+from kddaug_hf.comparison.subsets import augmented_subset
 from kddaug_hf.comparison.summary import SIDES, markdown, plot, summarise
 from kddaug_hf.corpus.manifest import augmented_configs, is_outdated
 from kddaug_hf.corpus.schema import COMPARISON, ORIGINAL
@@ -17,6 +18,7 @@ from kddaug_hf.hardware import processes
 from kddaug_hf.settings import CompareSettings, StudentSettings, TrainSettings
 
 _RESULTS = "comparison.json"
+Sides = dict[str, tuple[Corpus, str] | None]
 
 
 def compare(corpus: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
@@ -28,34 +30,25 @@ def compare(corpus: str | Path, out: str | Path | None = None, **options: Any) -
     main = Corpus(corpus, settings.join)
     folder = Path(out or (main.folder / COMPARISON if main.is_writable else COMPARISON))
     require_ours(folder, _RESULTS, "comparison")
+    if settings.shares and settings.in_domain:
+        raise KddaugError("--shares compares within one corpus; drop --in-domain.")
     sides = _sides(main, Corpus(settings.in_domain) if settings.in_domain else main)
-    corpora = list(dict.fromkeys(place[0] for place in sides.values() if place))
-    configs = _configs(corpora, settings)
-    shared = settings.only(StudentSettings)
-    models = settings.model or (TrainSettings().model,)
-    for source in corpora:
-        for model in models:
-            require_inputs(source, TrainSettings(**shared, model=model))
-
-    def by_side(scores: dict[Corpus, Scores]) -> dict[str, Any]:
-        return {side: place and scores[place[0]][place[1]] for side, place in sides.items()}
-
-    runs: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
-    for model in models:
-        for seed in range(settings.seed, settings.seed + settings.seeds):
-            chosen = shared | {"model": model, "seed": seed}
-            scored = {
-                c: dict(students(c, configs, chosen | ({} if c is main else {"join": None}), settings.alone))
-                for c in corpora
-            }
-            for name in scored[corpora[0]]:
-                runs[model, name].append(by_side({source: scored[source][name] for source in corpora}))
-    priors: dict[Corpus, Scores] = {source: {} for source in corpora}
-    for source, split in filter(None, sides.values()):
-        priors[source] |= prior_scores(source, split)
+    configs = _configs(sides, settings)
+    if settings.shares:
+        subsets = {
+            share: augmented_subset(main, share, configs, settings.seed) for share in map(_share, settings.shares)
+        }
+        found = [
+            s | {"share": share}
+            for share, part in subsets.items()
+            for s in _compare(_sides(part, part), configs, settings)
+        ]
+    else:
+        found = _compare(sides, configs, settings)
+    priors = {side: place and prior_scores(*place) for side, place in sides.items()}
     result = {
-        "students": [{"name": name, "model": model, **summarise(found)} for (model, name), found in runs.items()],
-        "prior": {"name": "prior", "model": None, **summarise([by_side(priors)])},
+        "students": found,
+        "prior": {"name": "prior", "model": None, **summarise([priors])},
         "seeds": settings.seeds,
         "splits": {side: place and place[1] for side, place in sides.items()},
         "settings": settings.record(),
@@ -68,7 +61,34 @@ def compare(corpus: str | Path, out: str | Path | None = None, **options: Any) -
     return result | {"written": [str(folder / name) for name in files]}
 
 
-def _sides(main: Corpus, familiar: Corpus) -> dict[str, tuple[Corpus, str] | None]:
+def _compare(sides: Sides, configs: list[str], settings: CompareSettings) -> list[dict[str, Any]]:
+    corpora, shared = _corpora(sides), settings.only(StudentSettings)
+    runs: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
+    for model in settings.model or [chosen_model(corpora[0], TrainSettings(**shared))]:
+        for corpus in corpora:
+            require_inputs(corpus, TrainSettings(**shared, model=model))
+        for seed in range(settings.seed, settings.seed + settings.seeds):
+            options = shared | {"model": model, "seed": seed}
+            scores = {corpus: dict(students(corpus, configs, options, settings.alone)) for corpus in corpora}
+            for name in scores[corpora[0]]:
+                runs[model, name].append(
+                    {side: place and scores[place[0]][name][place[1]] for side, place in sides.items()}
+                )
+    return [{"name": name, "model": model, **summarise(found)} for (model, name), found in runs.items()]
+
+
+def _corpora(sides: Sides) -> list[Corpus]:
+    return list(dict.fromkeys(place[0] for place in sides.values() if place))
+
+
+def _share(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise KddaugError(f"--shares takes a number such as 0.05, and may be repeated; not {text!r}.") from None
+
+
+def _sides(main: Corpus, familiar: Corpus) -> Sides:
     """Where each accuracy is measured: in domain on a validation split, and out of distribution on a test split."""
 
     def first(corpus: Corpus, *splits: str) -> tuple[Corpus, str] | None:
@@ -87,7 +107,8 @@ def _sides(main: Corpus, familiar: Corpus) -> dict[str, tuple[Corpus, str] | Non
     return dict(zip(SIDES, places, strict=True))
 
 
-def _configs(corpora: list[Corpus], settings: CompareSettings) -> list[str]:
+def _configs(sides: Sides, settings: CompareSettings) -> list[str]:
+    corpora = _corpora(sides)
     last = corpora[-1].configs
     configs = list(settings.augmented) or [name for name in augmented_configs(last) if not is_outdated(last, name)]
     if not configs:

@@ -12,7 +12,8 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.exports.vqa import PREDICTIONS_SIGNATURE, write_predictions
 from kddaug_hf.models.detector import recorded_detector
 from kddaug_hf.models.predictor import predictor_for
-from kddaug_hf.models.storage import StoredModel, require_same_detector
+from kddaug_hf.models.storage import StoredModel, require_fit
+from kddaug_hf.recipes.grids import require_grid
 from kddaug_hf.recipes.perception import add_regions
 from kddaug_hf.settings import EvaluateSettings
 
@@ -31,13 +32,18 @@ def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str,
     else:
         require_answers(split, rows)
     stored = StoredModel(model)
-    if "features" not in source.configs and "images" in source.configs and stored.record.get("detector"):
-        add_regions(
-            source, recorded_detector(stored.record["detector"], settings.detector, settings.precision), ["features"]
+    student, made_by = stored.load(student=settings.student), stored.record.get("detector")
+    if student.store == "grid":
+        require_grid(
+            source,
+            settings.detector or (made_by and "grid" not in source.configs and made_by["name"]),
+            settings.precision,
         )
-    features = FeatureStore(source)
-    require_same_detector(stored, source.configs["features"])
-    predictor = predictor_for(stored.load(features.size, settings.student), features, settings.precision)
+    elif made_by and "features" not in source.configs and "images" in source.configs:
+        add_regions(source, recorded_detector(made_by, settings.detector, settings.precision), ["features"])
+    features = FeatureStore(source, student.store)
+    require_fit(stored, student, features.size, source.configs[student.store])
+    predictor = predictor_for(student, features, settings.precision)
     if settings.bias_branch and not predictor.has_bias_branch:
         raise KddaugError(f"{model} has no bias branch; only `--model lmh` and `--model css` train one.")
     answers = predictor.predict(rows, in_domain=settings.bias_branch)

@@ -6,14 +6,14 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from kddaug_hf.atomic import atomic_file, require_ours, update_folder
-from kddaug_hf.cards.dataset import configs_metadata
-from kddaug_hf.cards.document import CARD, render_card
-from kddaug_hf.corpus.manifest import augmented_configs, data_files
+from kddaug_hf.cards.document import CARD
+from kddaug_hf.corpus.manifest import augmented_configs
 from kddaug_hf.corpus.schema import CONVERSATIONS, ORIGINAL
 from kddaug_hf.corpus.store import Corpus
-from kddaug_hf.corpus.writer import SplitWriter, require_config_name, update_corpus
+from kddaug_hf.corpus.writer import require_config_name, update_corpus
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.exports.trl import conversations
+from kddaug_hf.exports.clevr import write_clevr
+from kddaug_hf.exports.trl import conversations, write_dataset
 from kddaug_hf.exports.vqa import write_vqa
 from kddaug_hf.settings import ExportSettings
 
@@ -63,26 +63,12 @@ def _to_folder(corpus: Corpus, config: str, splits: list[str], folder: Path, kin
     if (folder / marker).exists() and (earlier := (folder / marker).read_text()) != content:
         raise KddaugError(f"{folder} holds an export of {earlier}; choose another --out for {content}.")
     with update_folder(folder) as stage:
-        if kind == "vqa":
-            for split in splits:
-                write_vqa(corpus, config, split, stage)
-            names = sorted(path.name for path in stage.iterdir())
+        if kind == "trl":
+            names = write_dataset(corpus, config, splits, stage, folder / CARD)
         else:
-            record: dict[str, Any] = {"data": {"splits": {}}}
             for split in splits:
-                writer = SplitWriter(stage, "data", split, CONVERSATIONS.arrow_schema)
-                for rows in conversations(corpus, config, split):
-                    writer.append(rows)
-                record["data"]["splits"][split] = writer.close()
-            card = render_card(
-                "conversations.md.jinja",
-                {"configs": configs_metadata(record, "data")},
-                folder / CARD,
-                config=config,
-                source=corpus.manifest["source"],
-            )
-            (stage / CARD).write_text(card, encoding="utf-8")
-            names = data_files(record)
+                (write_vqa if kind == "vqa" else write_clevr)(corpus, config, split, stage)
+            names = sorted(path.name for path in stage.iterdir())
         (stage / marker).write_text(content)
     return [folder / name for name in names]
 

@@ -28,7 +28,7 @@ from kddaug_hf.readers.provenance import describe_source
 from kddaug_hf.readers.pth import PthFeatures
 from kddaug_hf.readers.regions import NO_OBJECTS, Vocabulary, features_row, objects_row
 from kddaug_hf.readers.soft_labels import add_soft_labels
-from kddaug_hf.readers.source import read_rows
+from kddaug_hf.readers.source import SourceRows, read_rows
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.settings import ImportSettings
 
@@ -48,15 +48,22 @@ def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = F
     require_ours(out, MANIFEST, "corpus")
     pictures = SourcePictures(layout)
     # A table must be read to know its pictures. The official files are large, and need not be.
-    read = read_rows(layout, pictures, settings) if layout.tables else None
-
+    read = read_rows(layout, pictures, settings) if not layout.questions else None
+    if read and read.scenes is not None:
+        pictures.find(read.scenes["image_id"].to_pylist())
     chosen = settings.only(ImportSettings) | {"seed": settings.validation and settings.seed}
-    inputs = (_VERSION, layout.fingerprint(), stamps(pictures.files.values()), chosen)
+    inputs = (
+        _VERSION,
+        layout.fingerprint(),
+        stamps(pictures.files.values()),
+        chosen,
+        stamps(map(Path, filter(None, [settings.families]))),
+    )
     if is_corpus(out) and _stamp(Corpus(out), inputs).exists():
         log.info("%s is up to date with %s.", out, source)
     else:
         log.info("Reading the questions in %s.", source)
-        _import(layout, pictures, *(read or read_rows(layout, pictures, settings)), out, settings, need_objects)
+        _import(layout, pictures, read or read_rows(layout, pictures, settings), out, settings, need_objects)
         _stamp(Corpus(out), inputs).touch()
     return import_summary(Corpus(out))
 
@@ -80,13 +87,15 @@ def _stamp(corpus: Corpus, inputs: object) -> Path:
 def _import(
     layout: Layout,
     pictures: SourcePictures,
-    splits: dict[str, pa.Table],
-    left_out: Counter[str],
+    read: SourceRows,
     out: Path,
     settings: ImportSettings,
     need_objects: bool,
 ) -> None:
+    splits, left_out, scenes = read.splits, read.left_out, read.scenes
     wanted = dict.fromkeys(image for rows in splits.values() for image in rows["image_id"].unique().to_pylist())
+    if scenes is not None:
+        wanted |= dict.fromkeys(image for image in scenes["image_id"].to_pylist() if image in pictures)
     tsv = TsvFeatures(layout.tsv, wanted, labelled_elsewhere=layout.pth)
     pth = PthFeatures(layout.pth, wanted.keys() - tsv.image_ids, pictures.files)
     with_features, has_pictures = tsv.image_ids | pth.image_ids, any(image in pictures for image in wanted)
@@ -102,27 +111,38 @@ def _import(
         boxes, categories = read_boxes(layout.boxes, wanted)
         if not boxes:
             raise KddaugError(f"{some(layout.boxes)} lists none of the questions' images ({some(wanted)}).")
-    if not (vocabularies or boxes or has_pictures) and (need_objects or settings.images):
+    if not (vocabularies or boxes or has_pictures) and ((need_objects and scenes is None) or settings.images):
         raise KddaugError(f"{layout.name}, with image {some(wanted, 3)}: {NO_OBJECTS}")
-    if need_objects and "train" not in splits:
+    if need_objects and scenes is None and "train" not in splits:
         raise KddaugError(f"{layout.name} has no training split; use another with --train-split {next(iter(splits))}.")
 
     with update_corpus(out) as update:
         source = update.manifest["source"] = describe_source(layout, settings, has_pictures)
         update.require_kept(
-            splits, {"features": with_features, "objects": vocabularies or boxes, "images": has_pictures}
+            splits,
+            {
+                "features": with_features,
+                "objects": vocabularies or boxes,
+                "images": has_pictures,
+                "scenes": scenes is not None,
+            },
         )
         if has_pictures:
             unreadable = _write_pictures(update, pictures, wanted)
-            if not with_features:
+            if not with_features and scenes is None:
                 unreadable |= {image: "there is no such file" for image in wanted if image not in pictures}
                 splits = _without(splits, unreadable, left_out)
             source["unreadable"] = unreadable
         source["left_out"] = dict(+left_out)
         splits = add_soft_labels(splits)
-        update.replace(ORIGINAL, identity=training_identity(splits["train"]) if "train" in splits else None)
+        if splits:
+            update.replace(ORIGINAL, identity=training_identity(splits["train"]) if "train" in splits else None)
         for name, rows in splits.items():
             update.split(ORIGINAL, name).append(rows)
+        if scenes is not None:
+            update.replace("scenes", complete=read.complete_scenes)
+            for start in range(0, len(scenes), 10_000):
+                update.split("scenes").append(scenes.slice(start, 10_000))
         _write_regions(update, tsv, pth, vocabularies)
         if boxes:
             update.replace("objects", vocabulary=categories, threshold=0.5, annotated=True, aligned=False)

@@ -25,6 +25,8 @@ def predict(model: str | Path, image: str | Path, question: str, **options: Any)
     except KddaugError as error:
         raise KddaugError(f"{image} cannot be read: {error}.") from error
     student = stored.load(student=settings.student).eval()
+    if student.reads == "program":
+        raise KddaugError(f"{model} is an execution engine, which takes a program, not a question.")
     if not stored.record.get("detector"):
         raise KddaugError(
             f"{model} was trained on imported features, which cannot be made here for a new picture. "

@@ -64,7 +64,7 @@ def _shared_part(corpus: Corpus, without: set[str]) -> Corpus:
     withheld = {*corpus.manifest.get("withheld", ()), *(without & corpus.configs.keys() & SOURCE_CONFIGS)}
     corpus.configs = {name: record for name, record in corpus.configs.items() if name not in without}
     corpus.manifest = {**corpus.manifest, "configs": corpus.configs, "withheld": sorted(withheld)}
-    if ORIGINAL not in corpus.configs and not augmented_configs(corpus.configs):
+    if corpus.configs.keys().isdisjoint((ORIGINAL, "scenes")) and not augmented_configs(corpus.configs):
         raise KddaugError("--without leaves no questions to share.")
     return corpus
 

@@ -15,7 +15,7 @@ from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import update_corpus
 from kddaug_hf.digests import hashes, lowest_share
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.readers.source import hold_out
+from kddaug_hf.readers.source import hold_out, with_splits
 from kddaug_hf.settings import ResplitSettings, SubsetSettings
 from kddaug_hf.text.answers import normalize
 
@@ -30,13 +30,20 @@ def subset(corpus: str | Path, out: str | Path, images: float, **options: Any) -
     if not 0 < images <= 1:
         raise KddaugError(f"--images is a share, above 0 and at most 1, such as 0.05; not {images}.")
     splits = {name: source.table(ORIGINAL, name) for name in ("train", *source.splits())}
+    if settings.pictured:
+        pictured = source.table("images", columns=["image_id"])[0].to_pylist()
+        splits = {
+            name: kept
+            for name, rows in splits.items()
+            if len(kept := rows.filter(about(rows, pictured))) or name == "train"
+        }
     chosen = lowest_share(splits["train"]["image_id"].unique().to_pylist(), images, settings.seed)
     if not chosen:
         raise KddaugError(f"--images {images} of the training images of {corpus} is less than one.")
     splits["train"] = splits["train"].filter(about(splits["train"], chosen))
-    return _derive(
-        source, Path(out), splits, f"A subset: {100 * images:g}% of the training images, by seed {settings.seed}"
-    )
+    pictured = " that have a picture" if settings.pictured else ""
+    note = f"A subset: {100 * images:g}% of the training images{pictured}, by seed {settings.seed}"
+    return _derive(source, Path(out), splits, note)
 
 
 def resplit(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
@@ -51,7 +58,7 @@ def resplit(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, An
     if not tested.any():
         raise KddaugError(f"{corpus} has no question type with answers that could differ between two splits.")
     splits = hold_out({"train": rows.filter(~tested), "test": rows.filter(tested)}, settings.validation, settings.seed)
-    note = f"A changing-priors split by seed {settings.seed}. It is not the official VQA-CP split, and its scores are not comparable"
+    note = f"A changing-priors split, by seed {settings.seed}: not the official VQA-CP, and not comparable with it"
     return _derive(source, Path(out), splits, note)
 
 
@@ -79,7 +86,7 @@ def changing_priors(rows: pa.Table, share: float, seed: int) -> np.ndarray:
 
 
 def _derive(source: Corpus, out: Path, splits: dict[str, pa.Table], note: str) -> dict[str, Any]:
-    """Write `splits`, and their images' rows. What a detector found by the old training nouns is left behind."""
+    """Write `splits`, and their images' rows."""
     identity, notes = training_identity(splits["train"]), [*source.manifest["source"].get("notes", ()), note]
     if is_corpus(out):
         if (
@@ -95,10 +102,16 @@ def _derive(source: Corpus, out: Path, splits: dict[str, pa.Table], note: str) -
         for name, rows in splits.items():
             update.split(ORIGINAL, name).append(rows)
         for config in (name for name in PER_IMAGE if name in source.configs):
-            record = {key: value for key, value in source.configs[config].items() if key not in ("splits", "pictures")}
-            if "training_rows" not in record or "images" not in source.configs:
+            record = {
+                key: value
+                for key, value in source.configs[config].items()
+                if key not in ("splits", "pictures", "scenes")
+            }
+            # Such objects, and attribute grids, were fitted on the old training split.
+            fitted = "training_rows" in record or "scenes" in source.configs[config]
+            if not fitted or (config != "grid" and "images" not in source.configs):
                 update.replace(config, **{key: value for key, value in record.items() if key != "training_rows"})
                 writer = update.split(config)
                 for rows in source.batches(config, images=images):
-                    writer.append(rows)
+                    writer.append(with_splits(rows, splits) if config == "scenes" else rows)
     return import_summary(Corpus(out))

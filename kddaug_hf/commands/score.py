@@ -36,7 +36,7 @@ def _source_split(layout: Layout, split: str | None) -> tuple[str, pa.Table]:
     if layout.questions:  # Only the file that is needed is read.
         split = _choose_split(split, layout.questions, layout.annotations.__contains__)
         return split, read_split(layout.questions[split], layout.annotations.get(split))
-    splits, _ = read_rows(layout, SourcePictures(layout), ImportSettings())
+    splits = read_rows(layout, SourcePictures(layout), ImportSettings()).splits
     split = _choose_split(split, splits, lambda name: not splits[name]["answer"].null_count)
     return split, splits[split]
 

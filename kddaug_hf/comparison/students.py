@@ -21,10 +21,13 @@ Scores = dict[str, dict[str, Any]]  # By split.
 def students(corpus: Corpus, configs: list[str], options: dict[str, Any], alone: bool) -> Iterator[tuple[str, Scores]]:
     """Each student's name and scores: `original`, `control`, and one for each config, or two with `alone`."""
     trained = {config: _trained(corpus, options | {"augmented": config}) for config in configs}
-    yield ORIGINAL, _scores(_trained(corpus, options | {"schedule": None}))
-    if trained:
-        longest = max(trained, key=lambda config: sum(phase["steps"] for phase in trained[config]["phases"]))
-        yield "control", _scores(_trained(corpus, options | {"augmented": longest, "control": True}))
+    original, longest = _trained(corpus, options | {"schedule": None}), max(trained, key=lambda c: _steps(trained[c]))
+    yield ORIGINAL, _scores(original)
+    as_long = _steps(original) == _steps(trained[longest]) and len(trained[longest]["phases"]) == 1
+    yield (
+        "control",
+        _scores(original if as_long else _trained(corpus, options | {"augmented": longest, "control": True})),
+    )
     for config, record in trained.items():
         yield config, _scores(record)
         if alone:
@@ -43,15 +46,19 @@ def _trained(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
     if options.get("student") or not StoredModel(folder).record:
         rows = "the control" if options.get("control") else options.get("augmented", ORIGINAL)
         log.info("Student: %s, %s, seed %d.", options["model"], rows, options["seed"])
-        train(corpus.name, folder, **options)
+        train(corpus.name, folder, **options | {"join": corpus.join})
     return StoredModel(folder).record
+
+
+def _steps(record: dict[str, Any]) -> int:
+    return sum(phase["steps"] for phase in record["phases"])
 
 
 def _scores(record: dict[str, Any]) -> Scores:
     return {scores["split"]: scores for scores in record["scores"] if not scores["bias_branch"]}
 
 
-def prior_scores(corpus: Corpus, split: str) -> Scores:
+def prior_scores(corpus: Corpus, split: str) -> dict[str, Any]:
     """The scores of each question type's likeliest training answer."""
     rows = corpus.table(ORIGINAL, split)
-    return {split: score_rows(Prior(corpus.table()).guess(rows["question_type"]), split, rows)}
+    return score_rows(Prior(corpus.table()).guess(rows["question_type"]), split, rows)

@@ -1,4 +1,4 @@
-"""Region features, read from one memory-mapped copy."""
+"""Region features or grids, read from one memory-mapped copy."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,19 +16,22 @@ from kddaug_hf.progress import bar
 
 
 class FeatureStore:
-    """The `features` config of a corpus. Images may have different numbers of regions."""
+    """The `features` config of a corpus, in which images may have different numbers of regions, or its `grid`.
 
-    def __init__(self, corpus: Corpus) -> None:
-        self.digest = corpus.digest("features")
-        index = corpus.table("features", columns=["image_id", "shape"])
-        shapes = flat(index["shape"]).flatten().to_numpy().reshape(-1, 2).astype(np.int64)
-        self.size = int(shapes[0, 1])
+    A grid's channels take the place of regions. `shape` is the first image's.
+    """
+
+    def __init__(self, corpus: Corpus, config: str = "features") -> None:
+        self.config, self.digest = config, corpus.digest(config)
+        index = corpus.table(config, columns=["image_id", "shape"])
+        shapes = flat(index["shape"]).flatten().to_numpy().reshape(len(index), -1).astype(np.int64)
+        self.shape, self.size = shapes[0].tolist(), int(shapes[0, 1:].prod())
         self._position = {image: i for i, image in enumerate(index["image_id"].to_pylist())}
         self._regions, self._start = shapes[:, 0], offsets(shapes[:, 0])
-        self._path = corpus.work / "features" / f"{self.digest}.f16"
+        self._path = corpus.work / config / f"{self.digest}.f16"
         with missing(self._path) as needed:
             if needed:
-                _unpack(corpus, self._path, self.size)
+                _unpack(corpus, config, self._path, self.size)
         self._values: Tensor | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -40,7 +43,7 @@ class FeatureStore:
     def positions(self, image_ids: Sequence[str]) -> np.ndarray:
         """What `gather` takes for these images."""
         if lacking := [image for image in image_ids if image not in self._position]:
-            raise KddaugError(f"The corpus has no features for image {some(lacking)}.")
+            raise KddaugError(f"The corpus has no {self.config} for image {some(lacking)}.")
         return np.array([self._position[image] for image in image_ids], np.int64)
 
     def gather(self, positions: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -56,12 +59,12 @@ class FeatureStore:
         return values.view(*rows.shape, self.size), torch.from_numpy(real)
 
 
-def _unpack(corpus: Corpus, path: Path, size: int) -> None:
+def _unpack(corpus: Corpus, config: str, path: Path, size: int) -> None:
     """Write every region end to end, then the one region of zeros that padding points to."""
     for outdated in path.parent.glob("*.f16"):
         if outdated != path and path.is_relative_to(corpus.folder):  # Versions on the Hub share a work folder.
             outdated.unlink(missing_ok=True)
     with atomic_file(path) as temporary, temporary.open("wb") as file:
-        for batch in bar("Unpacking features", corpus.batches("features", columns=["values"], rows=256)):
+        for batch in bar("Unpacking features", corpus.batches(config, columns=["values"], rows=64)):
             file.write(flat(batch["values"]).flatten().to_numpy().data)
         file.write(np.zeros(size, np.float16).data)

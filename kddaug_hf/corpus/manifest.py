@@ -63,8 +63,10 @@ def imported_configs(configs: dict[str, Any]) -> list[str]:
     return [name for name, record in configs.items() if record.keys().isdisjoint(("recipe", "of", "model"))]
 
 
-def audit_rows(audit: dict[str, Any]) -> list[tuple[object, ...]]:
+def audit_rows(audit: dict[str, Any] | None) -> list[tuple[object, ...]]:
     """An audit as a table: the group, its rows, and the accuracy of the labels, the rule alone and the prior."""
+    if audit is None:
+        return []
     bands = {f"confidence {band}": group for band, group in audit["by_confidence"].items()}
     groups = {"all": audit, **audit["by_method"], **bands}
     return [(name, g["rows"], g["accuracy"], g.get("rule"), g["prior"]) for name, g in groups.items()]
@@ -72,11 +74,19 @@ def audit_rows(audit: dict[str, Any]) -> list[tuple[object, ...]]:
 
 def is_outdated(configs: dict[str, Any], name: str) -> bool:
     """Whether a config, or the one that it was exported from, was made from another training split."""
-    made_from = configs.get(configs[name].get("of", name), {}).get("made_from")
+    record = configs.get(configs[name].get("of", name), {})
+    if (
+        "recipe" in record
+        and record.get("scenes")
+        and seen_by_models(configs).get("scenes", record["scenes"]) != record["scenes"]
+    ):
+        return True
+    made_from = record.get("made_from")
     return made_from is not None and "original" in configs and made_from != configs["original"]["identity"]
 
 
 def seen_by_models(configs: dict[str, Any]) -> dict[str, str]:
-    """Names for the corpus's `pictures` and its `training_rows`. A config that a model made records those it used."""
+    """Names for the corpus's `pictures`, `scenes` and `training_rows`. A model-made config records those it used."""
     names = {"pictures": digest(configs["images"]["splits"])} if "images" in configs else {}
+    names |= {"scenes": digest(configs["scenes"]["splits"])} if "scenes" in configs else {}
     return names | ({"training_rows": configs["original"]["identity"]} if "original" in configs else {})

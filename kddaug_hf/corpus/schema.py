@@ -48,6 +48,15 @@ PER_IMAGE = {
         }
     ),
     "features": Features({"image_id": _TEXT, "values": List(Value("float16")), "shape": List(Value("int32"))}),
+    "grid": Features({"image_id": _TEXT, "values": List(Value("float16")), "shape": List(Value("int32"))}),
+    "scenes": Features(
+        {
+            "image_id": _TEXT,
+            "split": _TEXT,
+            "objects": List({"attributes": List({"family": _TEXT, "value": _TEXT}), "position": List(_NUMBER)}),
+            "relationships": List({"name": _TEXT, "related": List(List(Value("int32")))}),
+        }
+    ),
     "embeddings": Features({"image_id": _TEXT, "values": List(_NUMBER)}),
 }
 SOURCE_CONFIGS = frozenset({ORIGINAL, *PER_IMAGE})
@@ -59,7 +68,7 @@ CONVERSATIONS = Features(
     }
 )
 # Names that an augmented config cannot take.
-RESERVED = frozenset({*SOURCE_CONFIGS, "scenes", "grid", "teacher", COMPARISON, "control", "prior", "default", "all"})
+RESERVED = frozenset({*SOURCE_CONFIGS, "teacher", COMPARISON, "control", "prior", "default", "all"})
 
 
 def schema_of(config: str, record: Collection[str] = ()) -> pa.Schema:

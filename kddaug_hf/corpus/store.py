@@ -33,7 +33,7 @@ class Corpus:
 
     def __init__(self, name: str | Path, join: str | Path | None = None) -> None:
         self.location = Location(name, "dataset", [MANIFEST])
-        self.name, self.folder = str(name), self.location.folder
+        self.name, self.folder, self.join = str(name), self.location.folder, join
         if not (self.folder / MANIFEST).is_file():
             problem = f"has no {MANIFEST}" if self.folder.exists() else "does not exist"
             raise KddaugError(
@@ -73,6 +73,10 @@ class Corpus:
                 f"`{config}` was made from other training rows than {self.name} has now, and those may include its "
                 "test rows. Run `kddaug augment` again, or use the source as it was imported then."
             )
+
+    @property
+    def has_training_rows(self) -> bool:
+        return "train" in self.configs.get(ORIGINAL, {}).get("splits", ())
 
     @property
     def is_writable(self) -> bool:

@@ -57,7 +57,7 @@ class SplitWriter:
             self._paths.append(self._name(len(self._paths)))
             self._paths[-1].parent.mkdir(exist_ok=True)
             # Pixels and features hardly repeat, so dictionaries and statistics would only cost time.
-            repeats = self._config not in ("features", "images")
+            repeats = self._config not in ("features", "grid", "images")
             self._file = pq.ParquetWriter(
                 self._paths[-1], self._schema, compression="zstd", use_dictionary=repeats, write_statistics=repeats
             )
@@ -169,7 +169,7 @@ def copy_source(corpus: Corpus, folder: Path) -> Corpus:
     ]
     if changed or not corpus.configs.keys() >= set(imported_configs(present)):
         with update_corpus(folder) as update:
-            update.require_kept(corpus.splits(), corpus.configs)
+            update.require_kept(corpus.configs.get(ORIGINAL, {}).get("splits", ()), corpus.configs)
             update.manifest["source"] = corpus.manifest["source"]
             for name in changed:
                 update.replace(name, **corpus.configs[name])

@@ -1,14 +1,19 @@
 """TRL's vision conversations: one row for each picture, with all of its questions as turns."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from kddaug_hf.arrays import factorize, offsets
+from kddaug_hf.cards.dataset import configs_metadata
+from kddaug_hf.cards.document import CARD, render_card
+from kddaug_hf.corpus.manifest import data_files
 from kddaug_hf.corpus.schema import CONVERSATIONS
 from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.corpus.writer import SplitWriter
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.progress import bar
 
@@ -28,6 +33,20 @@ def conversations(corpus: Corpus, config: str, split: str) -> Iterator[pa.Table]
             for row in pictures.to_pylist()
         ]
         yield pa.Table.from_pylist(records, CONVERSATIONS.arrow_schema)
+
+
+def write_dataset(corpus: Corpus, config: str, splits: list[str], folder: Path, earlier_card: Path) -> list[str]:
+    """Write a folder that `load_dataset` opens. Returns the names of its data files."""
+    record: dict[str, Any] = {"data": {"splits": {}}}
+    for split in splits:
+        writer = SplitWriter(folder, "data", split, CONVERSATIONS.arrow_schema)
+        for rows in conversations(corpus, config, split):
+            writer.append(rows)
+        record["data"]["splits"][split] = writer.close()
+    metadata, source = {"configs": configs_metadata(record, "data")}, corpus.manifest["source"]
+    card = render_card("conversations.md.jinja", metadata, earlier_card, config=config, source=source)
+    (folder / CARD).write_text(card, encoding="utf-8")
+    return data_files(record)
 
 
 def _messages(rows: pa.Table) -> list[dict[str, Any]]:

@@ -49,10 +49,10 @@ def write_vqa(corpus: Corpus, config: str, split: str, folder: Path) -> None:
             for row in batch.to_pylist():
                 yield row | {name: official_id(row[name]) for name in ("question_id", "image_id")}
 
-    _write_list(folder / f"vqa_{split}_questions.json", header, "questions", rows("question"))
+    write_list(folder / f"vqa_{split}_questions.json", header, "questions", rows("question"))
     if not corpus.table(config, split, ["answer"])[0].null_count:
         answered = rows("question_type", "answer_type", "answer", "human_answers", "labels", "scores", "method")
-        _write_list(folder / f"vqa_{split}_annotations.json", header, "annotations", map(_annotation, answered))
+        write_list(folder / f"vqa_{split}_annotations.json", header, "annotations", map(_annotation, answered))
 
 
 def _annotation(row: dict[str, Any]) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def _annotation(row: dict[str, Any]) -> dict[str, Any]:
     return row | {"answers": [{"answer": answer, "answer_id": i} for i, answer in enumerate(given, 1)]}
 
 
-def _write_list(path: Path, header: dict[str, Any], key: str, records: Iterable[dict[str, Any]]) -> None:
+def write_list(path: Path, header: dict[str, Any], key: str, records: Iterable[dict[str, Any]]) -> None:
     with path.open("w", encoding="ascii") as file:
         file.write(json.dumps({**header, key: []}).removesuffix("]}"))
         for i, record in enumerate(records):

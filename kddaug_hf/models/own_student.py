@@ -63,9 +63,7 @@ class OwnStudent(nn.Module):
         output = self.model(input_ids=input_ids.to(device), features=features, region_mask=region_mask.to(device))
         logits = output if isinstance(output, Tensor) else output["logits"]
         if logits.shape != (wanted := (len(input_ids), len(self.config.answers))):
-            raise KddaugError(
-                f"{type(self.model).__name__} gave logits of shape {tuple(logits.shape)}, not (rows, answers), {wanted}."
-            )
+            raise KddaugError(f"The student gave logits of shape {tuple(logits.shape)}, not (rows, answers): {wanted}.")
         return UpDnOutput(logits=logits.float())
 
     def save_pretrained(self, folder: Path) -> None:

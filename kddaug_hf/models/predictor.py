@@ -13,7 +13,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import type_ids
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import compute_dtype, processes
-from kddaug_hf.models.storage import Student, model_digest
+from kddaug_hf.models.storage import Student, model_digest, model_texts
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.progress import bar
 
@@ -38,7 +38,7 @@ class StudentPredictor:
         """(1, pairs, answers)."""
         (image_index, images), device = factorize(pairs["image_id"]), processes().device
         features, real = self.features.gather(self.features.positions(images))
-        ids = self.model.tokenize(pairs[self.model.reads].to_pylist())
+        ids = self.model.tokenize(model_texts(self.model, pairs).to_pylist())
         with torch.autocast(device.type, self.dtype, enabled=self.dtype != torch.float32):
             return self.model(
                 ids, features.to(device, self.dtype), real[image_index], torch.from_numpy(image_index)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import pyarrow as pa
 import torch
 import xxhash
 from safetensors import SafetensorError
@@ -15,11 +16,13 @@ from kddaug_hf.corpus.manifest import read_record, record_bytes
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.hub.location import Location
+from kddaug_hf.models.engine import Engine, EngineConfig
 from kddaug_hf.models.files import MODEL_FILES, RECORD
 from kddaug_hf.models.own_student import OwnStudent, student_class
 from kddaug_hf.models.updn import UpDn, UpDnConfig
+from kddaug_hf.scenes.programs import program_texts
 
-Student: TypeAlias = UpDn | OwnStudent
+Student: TypeAlias = UpDn | Engine | OwnStudent
 
 
 def require_model_folder(folder: Path) -> None:
@@ -48,8 +51,8 @@ class StoredModel:
         place = self.location.record()
         return {"revision": place.pop("commit", "") or model_digest(model), **place}
 
-    def load(self, feature_size: int | None = None, student: str | type | None = None) -> Student:
-        """The model, which must take regions of `feature_size` values. A user's own needs its `student` class."""
+    def load(self, student: str | type | None = None) -> Student:
+        """The model. A user's own needs its `student` class."""
         name, folder = self.name, self.location.folder
         if not (folder / "config.json").is_file():
             raise KddaugError(
@@ -60,12 +63,8 @@ class StoredModel:
         try:
             own = student_class(student) if student else None
             config = (own.config_class if own else AutoConfig).from_pretrained(folder, trust_remote_code=False)
-            if not own and not isinstance(config, UpDnConfig):
+            if not own and not isinstance(config, UpDnConfig | EngineConfig):
                 raise KddaugError(f"{name} holds a `{config.model_type}` model, which `kddaug train` did not make.")
-            if feature_size and config.feature_size != feature_size:
-                raise KddaugError(
-                    f"{name} was trained on regions of {config.feature_size} values; this corpus has {feature_size}."
-                )
             model, report = (own or AutoModel).from_pretrained(
                 folder, config=config, use_safetensors=True, dtype=torch.float32, output_loading_info=True
             )
@@ -76,17 +75,17 @@ class StoredModel:
         return OwnStudent(model) if own else model
 
 
-def require_same_detector(stored: StoredModel, features: dict[str, Any]) -> None:
-    """Two detectors' features can have one size and nothing else in common. `features` is that config's record."""
-    theirs, ours = stored.record.get("detector"), features.get("model")
+def require_fit(stored: StoredModel, model: Student, size: int, record: dict[str, Any]) -> None:
+    """Refuse features of another `size`, or from another model than in training. `record` is their config's."""
+    theirs, ours = stored.record.get("detector"), record.get("model")
     if theirs and ours and theirs["revision"] != ours["revision"]:
         raise KddaugError(
-            f"{stored.name} was trained on features from {theirs['name']}; this corpus has those of another, {ours['name']}."
+            f"{stored.name} was trained on what {theirs['name']} sees, not on this corpus's {ours['name']}."
         )
-
-
-def load_model(name: str | Path, feature_size: int) -> Student:
-    return StoredModel(name).load(feature_size)
+    if model.config.feature_size != size:
+        raise KddaugError(
+            f"{stored.name} was trained on regions of {model.config.feature_size} values; this corpus has {size}."
+        )
 
 
 def model_digest(model: Student) -> str:
@@ -95,7 +94,10 @@ def model_digest(model: Student) -> str:
     for _, tensor in sorted(model.state_dict().items()):
         state.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
     config = model.config
-    return digest(
-        state.hexdigest(),
-        *(getattr(config, name, None) for name in ("words", "answers", "question_types", "max_words")),
-    )
+    names = [getattr(config, name, None) for name in ("words", "answers", "question_types", "max_words")]
+    return digest(state.hexdigest(), *names, *getattr(config, "binary", ()), *getattr(config, "unary", ()))
+
+
+def model_texts(model: Student, rows: pa.Table) -> pa.Array | pa.ChunkedArray:
+    """What `model.tokenize` takes for each row."""
+    return program_texts(rows["program"]) if model.reads == "program" else rows["question"]

@@ -27,7 +27,7 @@ def read_boxes(paths: list[Path], wanted: Collection[str]) -> tuple[list[dict[st
                 found[record["image_id"]].append(
                     (categories[record["category_id"]], float(record.get("score", 1)), box)
                 )
-            for place, record in json_records(path, "images"):  # noqa: B007
+            for place, record in json_records(path, "images"):
                 by_name = image_id(PureWindowsPath(record.get("file_name", "")).stem)
                 image = by_name if by_name in wanted or "file_name" in record else str(record["id"])
                 if image in wanted:

@@ -47,6 +47,12 @@ class JsonShape:
     is_lines: bool = False
 
     @property
+    def holds_scenes(self) -> bool:
+        return isinstance(self.first.get("objects"), list | dict) and not any(
+            "question" in key.lower() for key in self.first
+        )
+
+    @property
     def holds_boxes(self) -> bool:
         listed = self.key == "images" and "file_name" in self.first and "question" not in self.first
         return listed or (self.key == "annotations" and "bbox" in self.first)
@@ -103,7 +109,7 @@ def json_header(path: Path, key: str) -> dict[str, str]:
     header = {}
     with open_source(path, "rt") as file:
         for name, event, value in ijson.parse(_utf8(file)):
-            if event == "start_array" and name in ("", key):
+            if event == "start_array" and name in ("", key, "scenes") or len(header) > 100:
                 break
             if event in ("string", "number"):
                 header[name] = str(value)

@@ -22,6 +22,7 @@ class Layout:
     questions: dict[str, Path] = field(default_factory=dict)
     annotations: dict[str, Path] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
+    scenes: dict[Path, str] = field(default_factory=dict)
     boxes: list[Path] = field(default_factory=list)
     tsv: list[Path] = field(default_factory=list)
     pth: dict[str, Path] = field(default_factory=dict)
@@ -31,7 +32,14 @@ class Layout:
 
     def fingerprint(self) -> list[object]:
         """Changes when any of the files does, pictures aside."""
-        paths = [*self.questions.values(), *self.annotations.values(), *self.pth.values(), *self.tsv, *self.boxes]
+        paths = [
+            *self.questions.values(),
+            *self.annotations.values(),
+            *self.pth.values(),
+            *self.tsv,
+            *self.boxes,
+            *self.scenes,
+        ]
         paths += filter(None, [self.objects_vocab, self.attributes_vocab])
         return [stamps(paths), [table.version for table in self.tables]]
 
@@ -52,6 +60,10 @@ def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
         layout.picture_folder = Path(settings.images)
         if not layout.picture_folder.is_dir():
             raise KddaugError(f"--images: {settings.images} is not a folder.")
+    for path in map(Path, settings.scenes):
+        layout.scenes |= {
+            file: split_of(file.relative_to(path.parent)) for file in named(files_below(path), r".*\.json")
+        }
     if settings.boxes:
         layout.boxes = [path for name in settings.boxes for path in named(files_below(Path(name)), r".*\.json")]
         if not layout.boxes:
@@ -84,11 +96,14 @@ def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: Impo
         if named([path], r".*\.json") and json_shape(path).holds_boxes:
             layout.boxes.append(path)
             continue
+        if named([path], r".*\.json") and json_shape(path).holds_scenes:
+            layout.scenes[path] = split_of(path.relative_to(folder))
+            continue
         table = open_table(path, split_of(path.relative_to(folder)), settings)
         (layout.tables if table.columns.question or table.columns.turns or table.holds_pictures else others).append(
             table
         )
-    if not any(table.columns.question or table.columns.turns for table in layout.tables):
+    if not layout.scenes and not any(table.columns.question or table.columns.turns for table in layout.tables):
         raise KddaugError(no_questions_in(layout.name, [(t.name, t.columns) for t in others + layout.tables]))
     layout.tables.sort(key=lambda table: SPLITS.index(table.split))
 

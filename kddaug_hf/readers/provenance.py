@@ -11,9 +11,15 @@ from kddaug_hf.settings import ImportSettings
 
 def describe_source(layout: Layout, settings: ImportSettings, has_pictures: bool) -> dict[str, Any]:
     """The manifest's `source`. It holds only what the user or the files state."""
-    paths = [*layout.questions.values(), *(table.path for table in layout.tables if table.path)]
-    header = json_header(paths[0], "questions") if layout.questions else {}
-    stated = ", ".join(filter(None, (header.get("license.name"), header.get("license.url"))))
+    paths = [*layout.questions.values(), *(table.path for table in layout.tables if table.path), *layout.scenes]
+    header = (
+        json_header(paths[0], "questions")
+        if paths and paths[0].name.lower().endswith((".json", ".json.gz")) and (layout.questions or layout.scenes)
+        else {}
+    )
+    stated = ", ".join(
+        filter(None, (header.get("license.name"), header.get("license.url"), header.get("info.license")))
+    )
     credit = ", ".join(filter(None, (header.get(f"info.{name}") for name in ("contributor", "year", "url"))))
     # The questions' licence does not cover pictures, so it is the corpus's only if there are none.
     commons = None if has_pictures else re.search(r"creativecommons\.org/licenses/([a-z-]+)/(4\.0)", stated)

@@ -1,6 +1,7 @@
 """A source's rows, in the splits that the user asked for."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,29 +11,54 @@ from kddaug_hf.digests import lowest_share
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.finding import split_named
 from kddaug_hf.readers.layout import Layout
+from kddaug_hf.readers.scenes import SceneReader
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.tables import read_tables
 from kddaug_hf.readers.vqa import read_split
+from kddaug_hf.scenes.families import read_families
 from kddaug_hf.settings import ImportSettings
 
 
-def read_rows(
-    layout: Layout, pictures: SourcePictures, settings: ImportSettings
-) -> tuple[dict[str, pa.Table], Counter[str]]:
-    """The rows of each split, and how many were left out for each reason."""
-    if layout.tables:
-        splits, left_out = read_tables(layout.tables, pictures, settings)
-    else:
+@dataclass
+class SourceRows:
+    """The rows of each split, how many were `left_out` for each reason, and the `scenes`, if there are any."""
+
+    splits: dict[str, pa.Table]
+    left_out: Counter[str]
+    scenes: pa.Table | None = None
+    complete_scenes: bool = False
+
+
+def read_rows(layout: Layout, pictures: SourcePictures, settings: ImportSettings) -> SourceRows:
+    if layout.questions:
         splits = {name: read_split(path, layout.annotations.get(name)) for name, path in layout.questions.items()}
-        left_out = Counter()
+        left_out = Counter[str]()
+    else:
+        splits, left_out = read_tables(layout.tables, pictures, settings)
+    chosen = settings.train_split and split_named(settings.train_split)
     if settings.train_split:
-        chosen = split_named(settings.train_split)
-        if chosen not in splits or ("train" in splits and chosen != "train"):
+        present = dict.fromkeys([*splits, *layout.scenes.values()])
+        if chosen not in present or ("train" in splits and chosen != "train"):
             raise KddaugError(
-                f"--train-split needs a source with that split and no training one; it has {', '.join(splits)}."
+                f"--train-split needs a source with that split and no training one; it has {', '.join(present)}."
             )
-        splits = {"train": splits.pop(chosen), **splits}
-    return hold_out(splits, settings.validation, settings.seed) if settings.validation else splits, left_out
+        splits = {"train": splits.pop(chosen), **splits} if chosen in splits else splits
+    if settings.validation:
+        splits = hold_out(splits, settings.validation, settings.seed)
+    if not layout.scenes:
+        return SourceRows(splits, left_out)
+    reader = SceneReader(read_families(settings.families))
+    scenes = reader.read(layout.scenes)
+    named = pc.if_else(pc.equal(scenes["split"], chosen or "train"), "train", scenes["split"])
+    return SourceRows(splits, left_out, with_splits(scenes.set_column(1, "split", named), splits), reader.complete)
+
+
+def with_splits(scenes: pa.Table, splits: dict[str, pa.Table]) -> pa.Table:
+    """`scenes`, each in the split of its questions if it has any; in the training split if it has some there."""
+    named = scenes["split"]
+    for name in sorted(splits, key=lambda name: name == "train"):
+        named = pc.if_else(pc.is_in(scenes["image_id"], splits[name]["image_id"].unique()), name, named)
+    return scenes.set_column(1, "split", named)
 
 
 def hold_out(splits: dict[str, pa.Table], share: float, seed: int) -> dict[str, pa.Table]:

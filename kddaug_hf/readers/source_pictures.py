@@ -4,7 +4,7 @@ import filecmp
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -48,7 +48,7 @@ class SourcePictures:
         return image in self.files or image in self._embedded
 
     def identify(self, place: str, table: Table, split: str, cell: Any, given: str | None) -> str:
-        """The image id of a row, from its picture `cell` and the id that it has `given`, either of which may be None."""
+        """A row's image id, from its picture `cell` and the id that it has `given`. Either may be None."""
         name = str((cell.get("path") if isinstance(cell, dict) else None if isinstance(cell, bytes) else cell) or "")
         name = name.strip().replace("\\", "/")
         if content := _content(cell):
@@ -68,6 +68,12 @@ class SourcePictures:
                 image = name  # A missing b/1.jpg must not take the place of a/1.jpg.
             self._known[key] = image
         return self._known[key]
+
+    def find(self, images: Iterable[str]) -> None:
+        """Register the pictures that bear these ids, which no row names."""
+        for image in images:
+            if len(found := self._by_stem.get(image.lower(), [])) == 1:
+                self.files.setdefault(image, found[0])
 
     def _hold(self, place: str, digest: str, given: str | None, stem: str) -> str:
         if not given and self._ids_of[digest]:

@@ -15,10 +15,12 @@ from kddaug_hf.readers.finding import SPLITS, split_named
 from kddaug_hf.readers.records import answer_fields, collect, question_fields, require_distinct_ids
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.table_files import Table
+from kddaug_hf.scenes.programs import read_program
 from kddaug_hf.settings import ImportSettings, flag
 from kddaug_hf.text.questions import QUESTION_TYPES, question_type
 
 NO_ANSWER, SEVERAL_PICTURES = "no answer", "several pictures"
+_OUR_METHODS = ("query", "exist", "number", "yes/no")  # Our own exports say when a template answered.
 
 
 def read_tables(
@@ -40,7 +42,7 @@ def read_tables(
         for split in dict.fromkeys(order):
             parts[split].append((table, rows.filter([name == split for name in order])))
     splits = {split: _join(split, parts[split], left_out) for split in SPLITS if split in parts}
-    if not splits:
+    if asking and not splits:
         raise KddaugError(f"{some([table.name for table in asking])} has no rows with one picture.")
     return splits, left_out
 
@@ -118,7 +120,10 @@ def _row(place: str, record: dict[str, Any], table: Table) -> dict[str, Any]:
     people = [one for one in people if (one.get("answer") if isinstance(one, dict) else one) not in (None, "")]
     if people or best is not None:
         row |= answer_fields(place, people, best, cell(columns.answer_type))
-        row["method"] = "human"
+        row["method"] = cell(columns.method) if cell(columns.method) in _OUR_METHODS else "human"
+    if columns.program in record:
+        row["program"] = read_program(place, cell(columns.program))
+        return row | {"question_type": row["program"][-1]["function"]}
     # Other datasets use this column for topics, which are no prefix of the question.
     kind = str(cell(columns.question_type)).lower()
     return row | {"question_type": kind if kind in QUESTION_TYPES else None}

@@ -54,9 +54,11 @@ def make_rows(run: Run) -> Shards:
     ruled = run.better_rules(WiderRules, detections)
     shares, per_image = method_shares(row["method"] for row in rules.records(rows)), budget(run) / len(run.data.images)
 
-    inputs = [rules.identity, settings.only(PairSettings), ruled, per_image, run.images_per_shard, bool(run.teachers)]
+    taught = run.taught_methods(rules)
+    asked = {method: share for method, share in shares.items() if taught is None or method in taught}
+    inputs = [rules.identity, settings.only(PairSettings), ruled, per_image, run.images_per_shard, taught]
     folder = run.corpus.work / "pairs" / digest(VERSIONS, inputs, settings.kept_share < 1 and run.relevance.identity)
-    pairs = require_rows(make_shards(folder, partial(_pairs, run, rules, ruled, per_image, shares)))
+    pairs = require_rows(make_shards(folder, partial(_pairs, run, rules, ruled, per_image, asked)))
     if settings.keep_initial < 1:
         pairs = pairs.map("rank", RankInitialAnswers(pairs.tables(), run.relevance, settings.keep_initial))
     labelled = run.label(pairs, partial(WiderRules, detections=detections), trusted=ruled, use_initial_answers=False)
@@ -101,7 +103,6 @@ def _pairs(
         rules=rules,
         budget=per_image,
         shares=shares,
-        teacher=bool(run.teachers),
         seed=settings.seed,
     )
     with funnel.timing("compose"):
@@ -110,7 +111,7 @@ def _pairs(
         )
     with funnel.timing("absent"):
         plain = absent_questions(questions, rules)
-        few = shortlist(plain, ruled=["exist", "number"] if "absent" in ruled else [])
+        few = shortlist(plain, ruled=["exist", "number", "yes/no"] if "absent" in ruled else [])
         absent = Absent(plain, rows, rules, few, seed=settings.seed)
     initial_answers = InitialAnswers(rules, optional=set(rules.methods) - {*ruled, "absent"})
     agreement = Agreement(rules.detections)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from kddaug_hf.accuracy import accuracies
 from kddaug_hf.arrays import about, factorize, list_lengths, rank_within
+from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.digests import lowest_share
 from kddaug_hf.recipes.audit import as_new_pairs, audit
 from kddaug_hf.recipes.teachers import Appointed, appoint, in_audit, train_teacher
@@ -16,6 +17,7 @@ from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TEACHER, AugmentSettings
 from kddaug_hf.transforms import Label, Rules
 
+_LEAST_ACCURACY = 70
 _RAREST, _MORE_ROWS = 0.05, 100
 _TEACHER_DOUBT, _RULE_DOUBT = 10, 5  # How many rows' worth of weight a guess has, against the rows that were scored.
 
@@ -64,49 +66,80 @@ def _audit_alone(data: TrainingSet, member: Appointed) -> dict[str, float]:
     return audit(data.rows, in_audit(data), None, lambda rows: Label([member.teacher], rows, use_initial_answers=False))
 
 
+def _weights(rows: pa.Table) -> np.ndarray:
+    """New rows have other answer priors, so a row weighs more the rarer its answer is for its question type."""
+    kind, answer = factorize(rows["question_type"])[0], factorize(rows["answer"])[0]
+    _, cell, same = np.unique(kind * len(rows) + answer, return_inverse=True, return_counts=True)
+    return 1 / np.maximum(same[cell] / np.bincount(kind)[kind], _RAREST)
+
+
+def _expected(scores: np.ndarray, weights: np.ndarray, chosen: np.ndarray, guess: float, doubt: int) -> float:
+    """The weighted accuracy on the `chosen` rows in percent, drawn towards `guess` where they are few."""
+    seen = 100 * np.average(scores[chosen], weights=weights[chosen]) * chosen.sum() if chosen.any() else 0
+    return float((seen + guess * doubt) / (chosen.sum() + doubt))
+
+
+def _teacher_scores(rows: pa.Table, tested: np.ndarray, label: Label) -> np.ndarray:
+    scores, asked = np.zeros(len(rows)), rows.filter(tested)
+    answers = label(asked.select(["image_id", "question", "question_type"]))["answer"]
+    scores[tested] = accuracies(answers.to_pylist(), asked)
+    return scores
+
+
 def compare_rules(
     data: TrainingSet, fit: Callable[[pa.Table], Rules], labeller: Callable[[pa.Table], Label], pretrained: bool
 ) -> dict[str, tuple[float, float]]:
-    """For each method that has a rule, the accuracy to expect of that rule and of the teachers alone, in percent.
+    """For each method that has a rule, the accuracy to expect of that rule and of the teachers alone.
 
-    New rows have other answer priors, so an answer weighs more the rarer it is for its question type. Rules are
-    scored on each half of the images when fitted on the other, and teachers on the audited rows.
+    Rules are scored on each half of the images when fitted on the other, and teachers on the audited rows.
     `pretrained` teachers were not fitted here, so they also answer some more of the rows that the rules did.
     """
     rows, held = data.rows_with_nouns, in_audit(data).to_numpy()
-    kind, answer = factorize(rows["question_type"])[0], factorize(rows["answer"])[0]
-    _, cell, same = np.unique(kind * len(rows) + answer, return_inverse=True, return_counts=True)
-    weights = 1 / np.maximum(same[cell] / np.bincount(kind)[kind], _RAREST)
-
-    methods, by_rule, by_teacher = np.empty(len(rows), object), np.zeros(len(rows)), np.zeros(len(rows))
+    methods, by_rule, weights = np.empty(len(rows), object), np.zeros(len(rows)), _weights(rows)
     half = about(rows, lowest_share(data.images, 0.5, seed=2**41)).to_numpy()
     for tested in (half, ~half):
         rules = fit(rows.filter(~tested))
         pairs = as_new_pairs(rows.filter(tested), rules)
-        method = pairs["method"].to_numpy()
+        method, is_yes_no = pairs["method"].to_numpy(), pairs["answer_type"].to_numpy() == "yes/no"
         # People seldom ask how many there are of what is not there, so such rows only show the detector's misses.
-        method = np.where(
-            method == "absent", np.where(pairs["answer_type"].to_numpy() == "yes/no", "exist", ""), method
-        )
+        method = np.where(method == "absent", np.where(is_yes_no, "exist", ""), method)
         methods[tested] = np.where(list_lengths(pairs["labels"]) > 0, method, "")
         by_rule[tested] = accuracies(pc.fill_null(pairs["answer"], "").to_pylist(), pairs)
     if pretrained:
         held = held | ((methods != "") & (rank_within(factorize(methods)[0]) < _MORE_ROWS))
-    unlabelled = rows.filter(held).select(["image_id", "question", "question_type"])
-    by_teacher[held] = accuracies(
-        labeller(rows if pretrained else rows.filter(~held))(unlabelled)["answer"].to_pylist(), rows.filter(held)
-    )
-
-    def expected(scores: np.ndarray, chosen: np.ndarray, guess: float, doubt: int) -> float:
-        seen = np.average(scores[chosen], weights=weights[chosen]) * chosen.sum() if chosen.any() else 0
-        return float((seen + guess * doubt) / (chosen.sum() + doubt))
-
-    overall = expected(by_teacher, held, 0.5, 1)
+    by_teacher = _teacher_scores(rows, held, labeller(rows if pretrained else rows.filter(~held)))
+    overall = _expected(by_teacher, weights, held, 50, 1)
     return {
         method: (
-            round(100 * expected(by_rule, methods == method, 0.5, _RULE_DOUBT), 1),
-            round(100 * expected(by_teacher, held & (methods == method), overall, _TEACHER_DOUBT), 1),
+            _expected(by_rule, weights, methods == method, 50, _RULE_DOUBT),
+            _expected(by_teacher, weights, held & (methods == method), overall, _TEACHER_DOUBT),
         )
         for method in rules.methods
         if method != "absent" and (method in methods or method == "exist")
     }
+
+
+def compare_prior(
+    data: TrainingSet, rules: Rules, labeller: Callable[[pa.Table], Label]
+) -> dict[str, tuple[float, float]]:
+    """For each method, the accuracy to expect of the teachers and of the prior, on audited rows that could be pairs."""
+    rows, held = data.rows_with_nouns, in_audit(data).to_numpy()
+    records, weights, rest = rules.records(rows), _weights(rows), rows.filter(~held)
+    methods = np.array([row["method"] for row in records], str)
+    tested = np.array(
+        [keep and rules.fits(row["image_id"], row) for keep, row in zip(held, records, strict=True)], bool
+    )
+    by_teacher, by_prior = _teacher_scores(rows, tested, labeller(rest)), np.zeros(len(rows))
+    by_prior[tested] = accuracies(Prior(rest).guess(rows["question_type"].filter(tested)), rows.filter(tested))
+    return {
+        method: (
+            _expected(by_teacher, weights, tested & (methods == method), 0, 1),
+            _expected(by_prior, weights, tested & (methods == method), 0, 1),
+        )
+        for method in sorted(set(methods.tolist()))
+    }
+
+
+def can_teach(accuracy: float, prior: float) -> bool:
+    """Whether labels this good add knowledge: they are mostly right, and right where the prior is wrong."""
+    return accuracy >= _LEAST_ACCURACY and accuracy - prior >= (100 - prior) / 2 and prior < 90

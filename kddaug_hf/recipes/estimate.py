@@ -9,9 +9,10 @@ import torch
 
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.digests import lowest_share
+from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.detector import Detector
-from kddaug_hf.recipes import balanced, paper
+from kddaug_hf.recipes import balanced, paper, templates
 from kddaug_hf.recipes.choices import must_train
 from kddaug_hf.recipes.perception import needs_detection
 from kddaug_hf.recipes.run import Run
@@ -31,6 +32,8 @@ _SAMPLE = 16
 
 def estimate(run: Run) -> dict[str, Any]:
     """The counts, and each expensive step with its `items` and `seconds`. No teacher is loaded or trained."""
+    if run.settings.recipe == "templates":
+        return _templates(run)
     settings, corpus, data = run.settings, run.corpus, run.data
     detects = needs_detection(corpus, "objects", settings)
     rows, kind = _rows(run, detects)
@@ -76,6 +79,25 @@ def estimate(run: Run) -> dict[str, Any]:
         "rows_are": kind,
         "steps": steps,
         "seconds": round(sum(step["seconds"] for step in steps), 1),
+    }
+
+
+def _templates(run: Run) -> dict[str, Any]:
+    """From a few scenes."""
+    if "scenes" not in run.corpus.configs and needs_detection(run.corpus, "objects", run.settings):
+        raise KddaugError(f"Templates need scenes, or objects with attributes, and {run.corpus.name} has neither.")
+    scenes, transform, _ = templates.prepare(run)
+    started, sample = time.perf_counter(), scenes.slice(0, 1000)
+    rows = round(len(transform(sample)) * len(scenes) / len(sample))
+    seconds = round((time.perf_counter() - started) * len(scenes) / len(sample), 1)
+    return {
+        "dry_run": True,
+        "original_rows": run.corpus.require("original")["rows"] if run.corpus.has_training_rows else 0,
+        "images": len(scenes),
+        "rows": min(rows, run.settings.max_rows or rows),
+        "rows_are": "exactly" if len(sample) == len(scenes) else "about",
+        "steps": [{"name": "templates", "items": len(scenes), "seconds": seconds}],
+        "seconds": seconds,
     }
 
 

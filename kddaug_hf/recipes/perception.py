@@ -53,7 +53,7 @@ def add_regions(corpus: Corpus, detector: Detector, configs: Collection[str]) ->
     if "objects" not in configs:
         del record["training_rows"]  # Its nouns are another corpus's.
     extra = {"objects": {"threshold": PRESENT, "aligned": "features" in made}}
-    return _add(corpus, "detect", Detect(detector), {name: record | extra.get(name, {}) for name in made})
+    return add_configs(corpus, "detect", Detect(detector), {name: record | extra.get(name, {}) for name in made})
 
 
 def require_embedded(corpus: Corpus, clip: Clip) -> list[dict[str, Any]]:
@@ -65,25 +65,31 @@ def require_embedded(corpus: Corpus, clip: Clip) -> list[dict[str, Any]]:
         has = f"; its embeddings are from {made_by['name']}" if made_by else ""
         raise KddaugError(f"{clip.record['name']} needs the pictures, and {corpus.name} has none{has}.")
     record = {"model": clip.record, "pictures": seen_by_models(corpus.configs)["pictures"]}
-    return _add(corpus, "embed", Embed(clip), {"embeddings": record})
+    return add_configs(corpus, "embed", Embed(clip), {"embeddings": record})
 
 
-def _add(corpus: Corpus, step: str, transform: Transform, records: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+def add_configs(
+    corpus: Corpus, step: str, transform: Transform, records: dict[str, dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """Run `transform` on every picture or scene, and store its columns as the configs that `records` describe."""
     if not corpus.is_writable or corpus.configs != corpus.manifest["configs"]:
         raise KddaugError(
             f"{corpus.name} lacks {' and '.join(records)}, and cannot be changed. `kddaug augment` with --out makes "
             "a copy that has them."
         )
-    pictures = PictureStore(corpus)
-    log.info(
-        "Looking at %s pictures with %s.", f"{len(pictures.images):,}", next(iter(records.values()))["model"]["name"]
-    )
+    if transform.reads == PER_IMAGE["scenes"]:
+        scenes = corpus.table("scenes")
+        count, source, rows_of = len(scenes), corpus.digest("scenes"), scenes.slice
+    else:
+        pictures = PictureStore(corpus)
+        count, source = len(pictures.images), pictures.digest
+        log.info("Looking at %s pictures with %s.", f"{count:,}", next(iter(records.values()))["model"]["name"])
 
-    def read(shard: int) -> pa.Table:
-        return pictures.table(pictures.images[shard * _PICTURES_PER_SHARD : (shard + 1) * _PICTURES_PER_SHARD])
+        def rows_of(start: int, size: int) -> pa.Table:
+            return pictures.table(pictures.images[start : start + size])
 
-    folder = corpus.work / step / digest(transform.identity, pictures.digest)
-    shards = map_shards(folder, -(-len(pictures.images) // _PICTURES_PER_SHARD), read, step, transform)
+    folder, size = corpus.work / step / digest(transform.identity, source), _PICTURES_PER_SHARD
+    shards = map_shards(folder, -(-count // size), lambda shard: rows_of(shard * size, size), step, transform)
     if processes().is_main_process:
         with update_corpus(corpus.folder) as update:
             for config, record in records.items():

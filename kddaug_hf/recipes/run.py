@@ -1,5 +1,6 @@
 """What the steps of one `augment` share. Each part is made when a recipe first asks for it."""
 
+import operator
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.progress import log
 from kddaug_hf.recipes.audit import audit
-from kddaug_hf.recipes.choices import choose_teachers, compare_rules, must_train
+from kddaug_hf.recipes.choices import can_teach, choose_teachers, compare_prior, compare_rules, must_train
 from kddaug_hf.recipes.funnel import Funnel, why_empty
 from kddaug_hf.recipes.perception import require_detected, require_embedded
 from kddaug_hf.recipes.shards import Shards
@@ -28,11 +29,15 @@ class Run:
     """`models`, `decisions`, `findings` and the `steps` that came before any pair grow as the run goes."""
 
     def __init__(self, corpus: Corpus, settings: AugmentSettings) -> None:
-        self.corpus, self.settings, self.data = corpus, settings, TrainingSet(corpus)
+        self.corpus, self.settings = corpus, settings
         self.models: list[dict[str, Any]] = []
         self.decisions: list[str] = []
         self.steps: list[dict[str, Any]] = []
         self.findings: dict[str, Any] | None = None
+
+    @cached_property
+    def data(self) -> TrainingSet:
+        return TrainingSet(self.corpus)
 
     def check_models(self) -> None:
         """Fail now, not after the detector has run, if a model that is named cannot be had or does not fit."""
@@ -117,14 +122,31 @@ class Run:
             return list(kind.methods) if self.settings.initial_answers is not False else []
         pretrained = all(member.sees_pictures for member in self.teachers)
         scores = compare_rules(self.data, lambda rows: kind(rows, detections), self.labeller, pretrained)
-        better = [method for method, (rule, teacher) in scores.items() if rule > teacher]
-        if self.sees_pictures and "exist" in scores:  # `Screen` then keeps the rows on which both agree.
-            del scores["exist"]
-            better = [method for method in better if method != "exist"]
-        for verdict, wins in (("Rules answer", True), ("Rules do not answer", False)):
-            if listed := [f"{m} ({r:.0f}% against {t:.0f}%)" for m, (r, t) in scores.items() if (m in better) == wins]:
-                self.decide(f"{verdict} these, by their expected accuracy against the teacher's: {', '.join(listed)}.")
+        if self.sees_pictures:  # Such a teacher is always asked, and `Screen` keeps the rows on which both agree.
+            scores.pop("exist", None)
+        better = self._verdict(scores, operator.gt, "Rules answer", "Rules do not answer", "the teacher's")
         return better + ["absent"] * ("exist" in better)
+
+    def taught_methods(self, rules: Rules) -> list[str] | None:
+        """The methods that a pair trained by default may label. Other teachers label all, which is None."""
+        if self.settings.names_teachers or self.sees_pictures:
+            return None if self.teachers else []
+        scores = compare_prior(self.data, rules, self.labeller)
+        return self._verdict(scores, can_teach, "The teacher may label", "The teacher is too weak for", "the prior's")
+
+    def _verdict(
+        self,
+        scores: dict[str, tuple[float, float]],
+        wins: Callable[[float, float], bool],
+        yes: str,
+        no: str,
+        rival: str,
+    ) -> list[str]:
+        chosen = [method for method, pair in scores.items() if wins(*pair)]
+        for verdict, methods in ((yes, chosen), (no, [method for method in scores if method not in chosen])):
+            if listed := [f"{m} ({scores[m][0]:.0f}% against {scores[m][1]:.0f}%)" for m in methods]:
+                self.decide(f"{verdict} these, by expected accuracy against {rival}: {', '.join(listed)}.")
+        return chosen
 
     def label(self, pairs: Shards, fit: Callable[[pa.Table], Rules], **how: Any) -> Shards:
         """Audit the labelling path, then run it on `pairs`."""

@@ -18,7 +18,7 @@ from kddaug_hf.hub.location import split_pinned
 from kddaug_hf.models.picture_teachers import PictureTeacher, picture_teacher
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.pretrained import load_part
-from kddaug_hf.models.storage import StoredModel, require_model_folder, require_same_detector, save_model
+from kddaug_hf.models.storage import StoredModel, require_fit, require_model_folder, save_model
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
@@ -78,11 +78,11 @@ def appoint(name: str, data: TrainingSet, settings: AugmentSettings, in_domain: 
         return Appointed(teacher, {"role": f"pretrained {role}", **teacher.record}, in_domain)
     stored = StoredModel(name)
     require_detected(data.corpus, "features", settings)
-    require_same_detector(stored, data.corpus.configs["features"])
     features = FeatureStore(data.corpus)
-    model = stored.load(features.size)
+    model = stored.load()
     if not isinstance(model, UpDn):
         raise KddaugError(f"{name} cannot teach: a teacher is an UpDn model, or a pretrained VQA model.")
+    require_fit(stored, model, features.size, data.corpus.configs["features"])
     return Appointed(
         Predictor(model, features, settings.precision),
         {"role": "teacher pair" if model.bias_branch else role, **stored.describe(model)},

@@ -7,7 +7,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.pictures import open_picture
@@ -24,7 +23,7 @@ def gallery(corpus: Corpus, config: str) -> list[dict[str, Any]]:
     pictures = {row["image_id"]: _thumbnail(row["image"]["bytes"]) for row in _of_images(corpus, "images", images)}
     objects = {row["image_id"]: row for row in _of_images(corpus, "objects", images)}
     lexicon = Lexicon(corpus.object_names() if "objects" in corpus.configs else ())
-    threshold = corpus.configs[config]["settings"]["object_threshold"]
+    threshold = corpus.configs[config]["settings"]["object_threshold"] or 0
     sources = _source_rows(corpus, [row["source_question_id"] for row in rows])
     for row in rows:
         found = objects.get(row["image_id"])
@@ -46,7 +45,7 @@ def _of_images(corpus: Corpus, config: str, images: set[str]) -> list[dict[str, 
 
 
 def _source_rows(corpus: Corpus, ids: list[str]) -> dict[str, dict[str, str]]:
-    if ORIGINAL not in corpus.configs:
+    if not corpus.has_training_rows:
         return {}
     rows = corpus.table(columns=["question_id", "image_id", "question", "answer"])
     chosen = rows.filter(pc.is_in(rows["question_id"], pa.array(ids, pa.string())))

@@ -30,7 +30,7 @@ def _number(value: object) -> object:
 
 def render_report(corpus: Corpus) -> str:
     """The page for every augmented config of `corpus` that fits its training split, newest first."""
-    before = answer_counts(corpus, ORIGINAL) if ORIGINAL in corpus.configs else {}
+    before = answer_counts(corpus, ORIGINAL) if corpus.has_training_rows else {}
     sections = [
         {
             **corpus.configs[name],

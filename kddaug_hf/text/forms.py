@@ -1,6 +1,7 @@
 """The plain forms of English questions: those that a list of objects and their colours can answer."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kddaug_hf.text.inflection import is_plural
@@ -21,9 +22,14 @@ _FORMS = {
     "attribute": rf"(?:is|are) {_THE}N C(?: in colou?r)?",
 }
 _TOPIC = re.compile(
-    r"(?:what|which) (?:(?:kinds?|types?|sorts?) of )?(?P<noun>(?!is |are |do |does |colou?r)\w+) (?:is|are|was|do|does|can)\b.*"
-    rf"|what (?:is|are) (?:{_THE})?(?P<subject>\w+) (?P<verb>\w+ing(?: \w\w)?)"
+    r"(?:what|which) (?:(?:kinds?|types?|sorts?) of )?(?P<noun>(?!is |are |do |does |colou?r)\w+) "
+    rf"(?:is|are|was|do|does|can)\b.*|what (?:is|are) (?:{_THE})?(?P<subject>\w+) (?P<verb>\w+ing(?: \w\w)?)"
 )
+_CLAIM = re.compile(
+    rf"(?:is|are) (?:(?:this|that|it|these|those|they) (?:an? )?(?P<thing>\w+(?: \w+)?)"
+    rf"|(?:{_THE})?(?P<subject>\w+) (?:(?P<verb>\w+ing(?: \w\w)?) (?:an? )?)?(?P<act>\w+))"
+)
+_TURNS = frozenset("or not no t without only more than other need want like could would should can will".split())
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,29 @@ def topic_of(question: str, lexicon: Lexicon) -> str | None:
     match = _TOPIC.fullmatch(" ".join(words(question)))
     if match and match["noun"]:
         return lexicon.noun(match["noun"])
-    if match and (match["subject"] in ("he", "she", "they") or lexicon.noun(match["subject"]) in PEOPLE):
+    if match and _is_person(match["subject"], lexicon):
         return match["verb"]
     return None
+
+
+def sought_noun(question: str, nouns: Sequence[str], lexicon: Lexicon) -> str | None:
+    """The one noun that a yes/no question does not take for granted: `tie` in "Is the man wearing a tie?"."""
+    if not _TURNS.isdisjoint(words(question)):
+        return None
+    gaps = {noun: template_of(question, noun, lexicon) for noun in nouns}
+    sought = [
+        noun for noun, gap in gaps.items() if gap and words(gap.before)[-1:] in (["a"], ["an"], ["any"], ["there"])
+    ]
+    return sought[0] if len(sought) == 1 else None
+
+
+def claim_of(question: str, lexicon: Lexicon) -> tuple[str | None, str] | None:
+    """The verb, if any, and what is claimed, in "Is this a kitchen?", "Is he surfing?" or "Is she riding a horse?"."""
+    match = _CLAIM.fullmatch(" ".join(words(question)))
+    if not match or (match["subject"] and not _is_person(match["subject"], lexicon)):
+        return None
+    return match["verb"], lexicon.noun(match["thing"] or match["act"])
+
+
+def _is_person(word: str, lexicon: Lexicon) -> bool:
+    return word in ("he", "she", "they") or lexicon.noun(word) in PEOPLE

@@ -14,9 +14,9 @@ from torch import Tensor
 from kddaug_hf.arrays import Numbering, list_lengths, rank_within
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import soft_targets, type_ids
-from kddaug_hf.models.storage import Student
+from kddaug_hf.models.storage import Student, model_texts
 
-COLUMNS = ["image_id", "question", "question_type", "labels", "scores"]
+COLUMNS = ["image_id", "question_type", "labels", "scores"]
 
 
 @dataclass
@@ -37,7 +37,7 @@ class TrainingRows:
         for table in tables:
             kinds = type_ids(getattr(model.config, "question_types", None) or [], table["question_type"])
             targets = soft_targets(table, model.config.answers)
-            parts.append((images(table["image_id"]), questions(table["question"]), kinds, targets))
+            parts.append((images(table["image_id"]), questions(model_texts(model, table)), kinds, targets))
             labels += int(list_lengths(table["labels"]).sum())
         *numbers, all_targets = zip(*parts, strict=True)
         self._image, self._question, self._kind = map(np.concatenate, numbers)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.models.engine import Engine
 from kddaug_hf.settings import FitSettings, TrainSettings
 
 PAPER_ROWS = 400_000
@@ -16,6 +17,10 @@ _SIZES = (
     (0, 128, 64, 4e-3, 5e-4),
 )
 _EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 2_000, 100
+_ROWS_PER_IMAGE = 4
+# The engine's, at the paper's size and compact.
+_ENGINE_BATCH, _ENGINE_EPOCHS, _COMPACT_STEPS = 64, 20, 6000
+_ENGINE_RATES, _ENGINE_ROWS_PER_IMAGE = (1e-4, 3e-3), (10, 4)
 _FINETUNE_EPOCHS = 5
 _AUGMENTED_ROWS_PER_ORIGINAL = 8
 _MIXED_ROWS_PER_ORIGINAL, _MIXED_RATE = 24, 1.0
@@ -52,18 +57,23 @@ def hidden_size(settings: FitSettings, rows: int) -> int:
     return settings.hidden_size or _sizes(rows)[1]
 
 
-def first_phase(settings: FitSettings, rows: int, name: str = "original") -> Phase:
+def first_phase(settings: FitSettings, rows: int, name: str = "original", model: object = None) -> Phase:
     """Training from scratch on `rows` rows."""
     _, _, batch_size, rate, _ = _sizes(rows)
     batch_size = settings.batch_size or batch_size
-    epochs = min(max(_EPOCHS, math.ceil(_FEWEST_STEPS * batch_size / rows)), _MOST_EPOCHS)
+    epochs: float = min(max(_EPOCHS, math.ceil(_FEWEST_STEPS * batch_size / rows)), _MOST_EPOCHS)
+    rows_per_image = _ROWS_PER_IMAGE
+    if isinstance(model, Engine):
+        batch_size, rows_per_image = settings.batch_size or _ENGINE_BATCH, _ENGINE_ROWS_PER_IMAGE[model.config.compact]
+        rate, steps_per_epoch = _ENGINE_RATES[model.config.compact], math.ceil(rows / batch_size)
+        epochs = min((_COMPACT_STEPS - 0.5) / steps_per_epoch, _MOST_EPOCHS) if model.config.compact else _ENGINE_EPOCHS
     return Phase(
         name,
         settings.epochs or epochs,
         batch_size,
         settings.learning_rate or rate,
         settings.decay_share,
-        settings.rows_per_image,
+        settings.rows_per_image or rows_per_image,
         settings.max_steps,
         settings.seed,
     )
@@ -83,18 +93,18 @@ def finetune_phase(settings: TrainSettings, original_rows: int, rows: int, mixed
         settings.batch_size or batch_size,
         settings.finetune_learning_rate or rate,
         settings.decay_share,
-        settings.rows_per_image,
+        settings.rows_per_image or _ROWS_PER_IMAGE,
         settings.max_steps,
         settings.seed + 1,
     )
 
 
-def augmented_phase(corpus: Corpus, schedule: str, settings: TrainSettings) -> tuple[list[str], Phase]:
+def augmented_phase(corpus: Corpus, schedule: str, settings: TrainSettings, model: object) -> tuple[list[str], Phase]:
     """The configs that the phase with augmented rows reads, and how it goes. A control's reads only the original."""
     configs = [ORIGINAL] * (schedule in ("mixed", "joint")) + [str(settings.augmented)]
     rows, original_rows = sum(corpus.require(config)["rows"] for config in configs), corpus.require(ORIGINAL)["rows"]
-    if schedule in ("joint", "alone"):
-        phase = first_phase(settings, rows, "augmented")
+    if schedule in ("joint", "alone") or isinstance(model, Engine):
+        phase = first_phase(settings, rows, "augmented", model)
     else:
         phase = finetune_phase(settings, original_rows, rows, mixed=schedule == "mixed")
     if not settings.control:

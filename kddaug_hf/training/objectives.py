@@ -38,3 +38,9 @@ def rubi(model: nn.Module, batch: Batch, random: np.random.Generator) -> Iterato
     output = model(**batch.inputs)
     masked = output.logits * torch.sigmoid(output.mask_logits)
     yield (cross_entropy(batch.targets, masked) + cross_entropy(batch.targets, output.question_logits)).mean()
+
+
+def one_answer(model: nn.Module, batch: Batch, random: np.random.Generator) -> Iterator[Tensor]:
+    """Softmax cross-entropy, as the engine has it."""
+    shares = batch.targets / batch.targets.sum(1, keepdim=True).clamp_min(1e-9)
+    yield F.cross_entropy(model(**batch.inputs).logits, shares)

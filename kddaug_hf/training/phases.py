@@ -1,14 +1,17 @@
 """The phases that make a teacher or a student: original rows, then augmented ones."""
 
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import pyarrow as pa
+import torch
 
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import compute_dtype
+from kddaug_hf.models.engine import Engine
 from kddaug_hf.models.own_student import OwnStudent
 from kddaug_hf.models.storage import Student, model_digest
 from kddaug_hf.models.updn import UpDn
@@ -30,7 +33,7 @@ def train_on_original(
     corpus: Corpus, features: FeatureStore, model: Student, rows: pa.Table, kind: str, settings: FitSettings
 ) -> dict[str, Any]:
     """Train the new `model` with the objective `kind` on `rows` of the training split. CSS needs their nouns."""
-    objective: objectives.Objective = {"lmh": objectives.lmh, "rubi": objectives.rubi}.get(kind, objectives.plain)
+    objective: objectives.Objective = {"lmh": objectives.lmh, "rubi": objectives.rubi}.get(kind, _plain(model))
     inputs: list[object] = [kind, corpus.digest(), rows["image_id"].unique().to_pylist()]
     if kind in ("css", "css+"):
         objects = corpus.batches("objects", columns=["image_id", "names"], rows=4096)
@@ -40,7 +43,7 @@ def train_on_original(
         objective = Css(hints, settings.css_word_share, plus=kind == "css+")
         inputs += [corpus.digest("objects"), corpus.object_names(), rows["nouns"].to_pylist(), settings.css_word_share]
     data = TrainingRows([rows], model, features)
-    return _run(corpus, model, data, objective, first_phase(settings, len(rows)), settings, inputs)
+    return _run(corpus, model, data, objective, first_phase(settings, len(rows), model=model), settings, inputs)
 
 
 def train_on_augmented(
@@ -49,8 +52,14 @@ def train_on_augmented(
     """The bare `model`, trained further with the plain loss on the rows of `configs`."""
     if isinstance(model, UpDn):
         model = grown_model(model, *questions_and_answers(corpus, configs), settings)
-    data = TrainingRows(chain.from_iterable(corpus.batches(c, columns=COLUMNS) for c in configs), model, features)
-    return model, _run(corpus, model, data, objectives.plain, phase, settings, [corpus.digest(c) for c in configs])
+    data = TrainingRows(
+        chain.from_iterable(corpus.batches(c, columns=[*COLUMNS, model.reads]) for c in configs), model, features
+    )
+    return model, _run(corpus, model, data, _plain(model), phase, settings, [corpus.digest(c) for c in configs])
+
+
+def _plain(model: Student) -> objectives.Objective:
+    return objectives.one_answer if isinstance(model, Engine) else objectives.plain
 
 
 def _run(
@@ -63,13 +72,14 @@ def _run(
     inputs: object,
 ) -> dict[str, Any]:
     dtype = compute_dtype(settings.precision)
-    key = digest(VERSION, inputs, corpus.digest("features"), model_digest(model), phase, dtype, settings.dropout)
+    key = digest(VERSION, inputs, corpus.digest(model.store), model_digest(model), phase, dtype, settings.dropout)
     if isinstance(model, OwnStudent):
         key = digest(key, model.source)
     checkpoint = corpus.work / "checkpoints" / f"{key}.safetensors"
+    optimizer = partial(torch.optim.Adam, fused=True) if isinstance(model, Engine) else torch.optim.Adamax
     log.info("Training on %s %s rows, with %d answers.", f"{len(data):,}", phase.name, len(model.config.answers))
     return {
-        **fit(model, data, objective, phase, dtype, checkpoint),
+        **fit(model, data, objective, phase, dtype, checkpoint, optimizer),
         "epochs": round(phase.epochs, 3),
         "batch_size": phase.batch_size,
         "learning_rate": phase.learning_rate,

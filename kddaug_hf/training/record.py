@@ -32,10 +32,10 @@ def training_record(
                     score_rows(predictor.predict(rows, biased), split, rows)
                     | {"bias_branch": biased, "digest": corpus.digest(ORIGINAL, split)}
                 )
-    digests = {config: corpus.digest(config) for config in (ORIGINAL, augmented, "features") if config}
-    made = corpus.configs["features"]
+    digests = {config: corpus.digest(config) for config in (ORIGINAL, augmented, features.config) if config}
+    made = corpus.configs[features.config]
     return {
-        "detector": made["model"] | {"nouns": made["vocabulary"]} if "model" in made else None,
+        "detector": made["model"] | {"nouns": made.get("vocabulary")} if "model" in made else None,
         "objective": objective,
         "student": type(model.model).__name__ if isinstance(model, OwnStudent) else None,
         "start": start,

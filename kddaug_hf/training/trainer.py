@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,13 @@ _GRADIENT_NORM = 0.25
 
 
 def fit(
-    model: nn.Module, data: TrainingRows, objective: Objective, phase: Phase, dtype: torch.dtype, checkpoint: Path
+    model: nn.Module,
+    data: TrainingRows,
+    objective: Objective,
+    phase: Phase,
+    dtype: torch.dtype,
+    checkpoint: Path,
+    new_optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.Adamax,
 ) -> dict[str, Any]:
     """Train `model` in place, from `checkpoint` if that exists. Returns the phase's rows seen, steps and seconds.
 
@@ -37,7 +44,7 @@ def fit(
     if len(data) // math.ceil(len(data) / phase.batch_size) < ranks:
         raise KddaugError(f"A batch has fewer rows than there are processes ({ranks}); raise --batch-size.")
 
-    optimizer = torch.optim.Adamax(model.to(device).parameters(), phase.learning_rate)
+    optimizer = new_optimizer(model.to(device).parameters(), phase.learning_rate)
     progress: dict[str, float] = {"steps": 0, "rows": 0, "seconds": 0}
     if checkpoint.exists():
         progress = load_checkpoint(checkpoint, model, optimizer)

@@ -15,16 +15,19 @@ from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.models.engine import Engine, EngineConfig
 from kddaug_hf.models.own_student import OwnStudent, student_class
 from kddaug_hf.models.storage import Student
 from kddaug_hf.models.updn import MAX_WORDS, SPECIAL_WORDS, UpDn, UpDnConfig
 from kddaug_hf.models.word_vectors import random_vectors, word_vectors
-from kddaug_hf.settings import FitSettings, TrainSettings
+from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
+from kddaug_hf.settings import ATTRIBUTES, PIXELS, FitSettings, TrainSettings
 from kddaug_hf.text.answers import commonest_spellings, normalize
 from kddaug_hf.text.questions import words
 from kddaug_hf.training.defaults import hidden_size, scaled_count
 
 _PAPER_ANSWER_COUNT = 9
+_PAPER_ENGINE_ROWS, _COMPACT_WIDTH = 30_000, 32
 _COVERAGE = 0.75
 _RAREST = 1e-6
 
@@ -58,11 +61,16 @@ def questions_and_answers(corpus: Corpus, configs: Iterable[str]) -> tuple[set[s
 
 def new_student(corpus: Corpus, rows: pa.Table, features: FeatureStore, settings: TrainSettings) -> Student:
     """An untrained model. Only UpDn can grow later, so any other knows the augmented rows' words and answers now."""
-    if not settings.student:
-        return new_model(rows, features.size, settings, settings.model)
-    kind, augmented = student_class(settings.student), None if settings.control else settings.augmented
-    questions, counts = questions_and_answers(corpus, filter(None, [ORIGINAL, augmented]))
+    if not settings.student and settings.model != "engine":
+        return new_model(rows, features.size, settings, settings.model or "updn")
+    configs = [ORIGINAL, settings.augmented] if settings.augmented and not settings.control else [ORIGINAL]
+    questions, counts = questions_and_answers(corpus, configs)
     torch.manual_seed(settings.seed)
+    if not settings.student:
+        return _new_engine(
+            corpus, configs, frequent_answers(counts, settings.min_answer_count or 1), features, settings
+        )
+    kind = student_class(settings.student)
     config = kind.config_class(
         words=[*SPECIAL_WORDS, *question_words(questions)],
         answers=frequent_answers(counts, settings.min_answer_count),
@@ -71,6 +79,22 @@ def new_student(corpus: Corpus, rows: pa.Table, features: FeatureStore, settings
         max_words=MAX_WORDS,
     )
     return OwnStudent(kind(config))
+
+
+def _new_engine(
+    corpus: Corpus, configs: list[str], answers: list[str], grid: FeatureStore, settings: TrainSettings
+) -> Engine:
+    tables = chain.from_iterable(corpus.batches(config, columns=["program"]) for config in configs)
+    nodes = {
+        node for rows in tables for text in program_texts(rows[0]).unique().to_pylist() for node in split_nodes(text)
+    }
+    modules = sorted({(name, len(inputs) == 2) for name, inputs in map(parse_node, nodes)})
+    source, compact = corpus.configs["grid"]["model"]["name"], settings.compact
+    if compact is None:
+        compact = source in (PIXELS, ATTRIBUTES) or corpus.require(ORIGINAL)["rows"] < _PAPER_ENGINE_ROWS
+    unary, binary = ([name for name, joins in modules if joins == wanted] for wanted in (False, True))
+    width = settings.hidden_size or (_COMPACT_WIDTH if compact else 128)
+    return Engine(EngineConfig(unary, binary, answers, grid.shape, width, compact, pixels=source == PIXELS))
 
 
 @torch.no_grad()

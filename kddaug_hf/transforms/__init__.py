@@ -17,6 +17,7 @@ from kddaug_hf.transforms.screen import Screen
 from kddaug_hf.transforms.selection import select_every_question, select_questions
 from kddaug_hf.transforms.sentences import SentenceEncoder
 from kddaug_hf.transforms.shortlist import Shortlist
+from kddaug_hf.transforms.templates import Templates
 from kddaug_hf.transforms.variants import questions_with_variants
 from kddaug_hf.transforms.wider_rules import WiderRules
 
@@ -40,6 +41,7 @@ __all__ = [
     "Screen",
     "SentenceEncoder",
     "Shortlist",
+    "Templates",
     "WiderRules",
     "absent_questions",
     "detector_nouns",

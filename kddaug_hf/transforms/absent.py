@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kddaug_hf.arrays import incidence
 from kddaug_hf.corpus.schema import with_columns
@@ -15,13 +14,14 @@ from kddaug_hf.transforms.pair_ids import mix
 from kddaug_hf.transforms.shortlist import Shortlist
 from kddaug_hf.transforms.wider_rules import WiderRules
 
+_NO = "!"
+
 
 def absent_questions(questions: Rows, rules: WiderRules) -> pa.Table:
-    """The plain existence and counting questions among `questions`."""
+    """Those among `questions` that can be asked of an image that lacks their last noun."""
     table = as_table(questions)
-    table = table.filter(pc.is_in(table["method"], pa.array(["exist", "number"])))
-    asked = zip(table["question"].to_pylist(), table["nouns"].to_pylist(), strict=True)
-    return table.filter(pa.array([rules.form(*question) is not None for question in asked], pa.bool_()))
+    asked = table.select(["question", "method", "nouns"]).to_pylist()
+    return table.filter(pa.array([rules.can_be_absent(**row) for row in asked], pa.bool_()))
 
 
 class Absent(Compose):
@@ -43,31 +43,34 @@ class Absent(Compose):
     ) -> None:
         super().__init__(questions, rows, rules, swap_colors=False, shortlist=shortlist)
         detections, self._count, self._seed = rules.detections, count, seed
-        self._nouns, self.identity = list(self._column), f"{self.identity}-{count}-{seed}"
+        self._nouns = [name.removeprefix(_NO) for name in self._column if name.startswith(_NO)]
+        self.identity += f"-{count}-{seed}"
         self._context = {
-            noun: i for i, noun in enumerate(sorted({n for i in detections.images for n in detections[i]}))
+            noun: i
+            for i, noun in enumerate(sorted({*self._nouns, *(n for i in detections.images for n in detections[i])}))
         }
         shown = incidence(
             [[self._context[n] for n in detections[image]] for image in detections.images], len(self._context)
         )
-        asked = incidence(
-            [[self._column[n] for n in detections[i] if n in self._column] for i in detections.images], len(self._nouns)
-        )
-        self._together = ((shown.T @ asked).toarray() / shown.sum(0)[:, None]).astype(np.float32)
+        asked = shown[:, np.array([self._context[noun] for noun in self._nouns], np.int64)]
+        self._together = ((shown.T @ asked).toarray() / shown.sum(0).clip(1)[:, None]).astype(np.float32)
         self._overall = (asked.sum(0) + 0.1) / len(detections.images)
         self._hashes = hashes(self._nouns, seed)
+
+    def _needs(self, nouns: list[str]) -> list[str]:
+        return [*nouns[:-1], _NO + nouns[-1]]
 
     def _shown(self, image: str) -> Collection[str]:
         detections, present = self._rules.detections, self._rules.shown(image)
         weights = self._overall + self._together[[self._context[noun] for noun in detections[image]]].sum(0)
         draws = -np.log((mix(self._hashes + hashes([image], self._seed + 1)) + 1.0) / 2.0**64) / weights
-        drawn = []
+        drawn: list[str] = []
         for noun in (self._nouns[i] for i in np.argsort(draws)):
             if len(drawn) == self._count:
                 break
             if noun not in present and detections.lacks(image, noun):
-                drawn.append(noun)
-        return drawn
+                drawn.append(_NO + noun)
+        return [*present, *drawn]
 
     def apply(self, rows: pa.Table) -> pa.Table:
         pairs = super().apply(rows)

@@ -58,7 +58,7 @@ class Compose(Transform):
         # Questions with the same nouns fit the same images equally well, so images are matched with sets of nouns.
         groups = defaultdict(list)
         for i, record in enumerate(records):
-            groups[frozenset(record["nouns"])].append(i)
+            groups[frozenset(self._needs(record["nouns"]))].append(i)
         self._column = {noun: i for i, noun in enumerate(sorted(set().union(*groups)))}
         self._sets = incidence(
             [sorted(self._column[n] for n in nouns) for nouns in groups], len(self._column)
@@ -74,6 +74,9 @@ class Compose(Transform):
         asked = {image: sorted(keys) for image, keys in self._asked.items()}
         choosers = [relevance and (relevance.identity, keep), shortlist and shortlist.identity]
         super().__init__(digest(records, asked, rules.identity, swap_colors, allow_sensitive, choosers))
+
+    def _needs(self, nouns: list[str]) -> list[str]:
+        return nouns
 
     def _shown(self, image: str) -> Collection[str]:
         return self._rules.shown(image)

@@ -12,7 +12,7 @@ _FEWEST_ROWS, _PURITY, _LIFT = 3, 0.7, 3
 class Cues:
     """Learnt from the (topic, image, answer) of human rows.
 
-    An object is a topic's member if people answered with its name, and mostly did where it is shown. It is a
+    An object is a topic's member if people answered with its name twice, and mostly did where it is shown. It is a
     cue if it nearly always comes with one answer, and is far commoner in those images than in others.
     """
 
@@ -32,12 +32,22 @@ class Cues:
         for (topic, noun), answers in seen.items():
             ((best, count),) = answers.most_common(1)
             telling = count / totals[topic, best] >= _LIFT * shown[noun] / len(detections.images)
-            if 2 * answers[noun] >= answers.total() and noun != topic:
+            if 2 * answers[noun] >= max(4, answers.total()) and noun != topic:
                 self._answers[noun][topic] = spelling[noun]
                 self.members[topic].add(noun)
             elif count >= _FEWEST_ROWS and count >= _PURITY * answers.total() and telling and best not in shown:
                 self._answers[noun][topic] = spelling[best]
-        self.topics = {topic for topics in self._answers.values() for topic in topics}
+        self.topics: dict[str, set[str]] = defaultdict(set)
+        for topic, answer in (item for answers in self._answers.values() for item in answers.items()):
+            self.topics[topic].add(detections.lexicon.noun(normalize(answer)))
+
+    def topic_with(self, answer: str, verb: str | None) -> str | None:
+        """The topic `verb` or else the widest one, if `answer` is one of several that it has."""
+        having = [topic for topic, answers in self.topics.items() if answer in answers and len(answers) > 1]
+        if verb and verb in having:
+            return verb
+        nouns = [topic for topic in having if verb == "playing" or not (verb or topic.split()[0].endswith("ing"))]
+        return max(nouns, key=lambda topic: (len(self.topics[topic]), topic), default=None)
 
     def __getitem__(self, image: str) -> dict[str, set[str]]:
         """For each topic, the answers that the image's objects suggest."""

@@ -46,7 +46,7 @@ def detector_nouns(rows: Rows) -> list[str]:
     return sorted(counts, key=lambda noun: (-counts[noun], noun))[:_MOST_NOUNS] or ["object"]
 
 
-def _pictures(rows: pa.Table) -> Iterator[tuple[str, Image.Image]]:
+def pictures_of(rows: pa.Table) -> Iterator[tuple[str, Image.Image]]:
     for row in rows.select(["image_id", "image"]).to_pylist():
         try:
             yield row["image_id"], open_picture(row["image"]["bytes"] or row["image"]["path"] or b"")
@@ -67,7 +67,7 @@ class Detect(Transform):
         super().__init__(digest(detector.record["revision"], detector.nouns, detector.dtype))
 
     def apply(self, rows: pa.Table) -> pa.Table:
-        return pa.Table.from_pylist([self._row(*found) for found in _pictures(rows)], self.features.arrow_schema)
+        return pa.Table.from_pylist([self._row(*found) for found in pictures_of(rows)], self.features.arrow_schema)
 
     def _row(self, image: str, picture: Image.Image) -> dict[str, Any]:
         found, nouns = self._detector(picture), self._detector.nouns
@@ -98,6 +98,6 @@ class Embed(Transform):
         super().__init__(digest(clip.record["revision"], clip.dtype))
 
     def apply(self, rows: pa.Table) -> pa.Table:
-        parts = ([picture for _, picture in _pictures(rows.slice(start, 8))] for start in range(0, len(rows), 8))
+        parts = ([picture for _, picture in pictures_of(rows.slice(start, 8))] for start in range(0, len(rows), 8))
         values = [vector for part in parts for vector in self._clip.pictures(part)]
         return pa.table({"image_id": rows["image_id"], "values": values}, self.features.arrow_schema)

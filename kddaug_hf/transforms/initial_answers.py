@@ -48,7 +48,7 @@ class InitialAnswers(Transform):
                 answers = self.rules.answers(row["image_id"], row["method"], row["nouns"], row["question"])
                 if not answers:
                     fate = _UNANSWERED
-                elif self.rules.contradicted(row["image_id"], row["method"], row["nouns"][0], answers[0]):
+                elif self.rules.contradicted(row["image_id"], row["method"], row["nouns"][-1], answers[0]):
                     fate = _CONTRADICTED
             labels.append(answers if fate == _KEPT else None)
             fates.append(_KEPT if row["method"] in self._optional else fate)

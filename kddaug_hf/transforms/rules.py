@@ -73,9 +73,13 @@ class Rules:
         """The nouns that a question about the image may have."""
         return self.detections[image].keys()
 
+    def fits(self, image: str, row: dict[str, Any]) -> bool:
+        """Whether one of the `records` makes a reasonable pair with `image`."""
+        return bool(row["nouns"]) and set(row["nouns"]) <= set(self.shown(image))
+
     def method_on(self, image: str, row: dict[str, Any]) -> str:
         """The method by which one of the `records` would be paired with `image`; `other` if it would not."""
-        return row["method"] if row["nouns"] and set(row["nouns"]) <= set(self.shown(image)) else "other"
+        return row["method"] if self.fits(image, row) else "other"
 
     def applies(self, question: str, method: str, nouns: Sequence[str]) -> bool:
         """Whether a rule may answer this question on other images."""

@@ -30,11 +30,11 @@ def scene_vectors(detections: Detections) -> sparse.csr_array:
 
 
 class Shortlist:
-    """For each image, about `budget` pairs of each method that a rule answers, and a `shares` of the others.
+    """For each image, about `budget` pairs of each method that a rule answers, and for the teachers their `shares` of it.
 
     A rule's pairs are spread over the image's objects. A teacher's pairs are those whose question was first asked
     of the most similar scene, since a question takes more for granted than its nouns. `ruled` are the methods
-    that rules answer; without `teacher`, no other pairs are kept.
+    that rules answer.
     """
 
     def __init__(
@@ -45,7 +45,6 @@ class Shortlist:
         ruled: Collection[str],
         budget: float,
         shares: Mapping[str, float],
-        teacher: bool = True,
         seed: int = 0,
     ) -> None:
         records, rows, self._seed = as_table(questions).to_pylist(), as_table(rows), seed
@@ -65,7 +64,7 @@ class Shortlist:
         self._subject = factorize(pa.array(subjects, pa.string()))[0]
         method, methods = factorize(pa.array([record["method"] for record in records], pa.string()))
         self._group = 2 * method + self._ruled
-        asked = [_TEACHER_SURPLUS * shares.get(name, 0) * teacher for name in methods]
+        asked = [_TEACHER_SURPLUS * shares.get(name, 0) for name in methods]
         self._quota = np.ceil(budget * np.array([[share, _RULE_SURPLUS] for share in asked]).ravel())
         self.identity = digest(records, rules.identity, self._ruled.tolist(), self._quota.tolist(), seed)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from kddaug_hf.text.answers import normalize
-from kddaug_hf.text.forms import Template, asked_color, plain_form, topic_of
+from kddaug_hf.text.forms import Template, asked_color, claim_of, plain_form, sought_noun, topic_of
 from kddaug_hf.text.lexicon import COLOR_WORDS, PEOPLE
 from kddaug_hf.text.questions import question_key
 from kddaug_hf.transforms.base import Rows
@@ -21,11 +21,12 @@ def _color(name: str) -> str:
 class WiderRules(Rules):
     """A rule applies to a question of a plain form, and to any other if it is right on most of its own images."""
 
-    methods = ("color", "number", "what", "exist", "attribute", "absent")
-    read_the_question = ("what", "attribute", "absent")
+    methods = ("color", "number", "what", "exist", "attribute", "yes/no", "absent")
+    read_the_question = ("what", "attribute", "yes/no", "absent")
 
     def __init__(self, rows: Rows, detections: Detections) -> None:
         self.detections, self._forms = detections, dict[tuple[str, str], tuple[str, Template] | None]()
+        self._claims, self._sought = dict[str, tuple[str, str] | None](), dict[str, str | None]()
         answered = [(self._topic(row), row["image_id"], row["answer"]) for row in human_rows(rows)]
         self.cues = Cues(((topic, image, answer) for topic, image, answer in answered if topic), detections)
         super().__init__(rows, detections)
@@ -40,13 +41,40 @@ class WiderRules(Rules):
             self._forms[question, nouns[0]] = plain_form(question, nouns[0], self.detections.lexicon)
         return self._forms[question, nouns[0]]
 
+    def _claim(self, question: str) -> tuple[str, str] | None:
+        """The topic and the answer that a yes/no question puts forward."""
+        if question not in self._claims:
+            claim = claim_of(question, self.detections.lexicon)
+            topic = claim and self.cues.topic_with(claim[1], claim[0])
+            self._claims[question] = (topic, claim[1]) if claim and topic else None
+        return self._claims[question]
+
+    def sought(self, question: str, nouns: Sequence[str]) -> str | None:
+        """The object whose absence answers a yes/no question with "no"."""
+        if question not in self._sought:
+            self._sought[question] = (
+                None if self._claim(question) else sought_noun(question, nouns, self.detections.lexicon)
+            )
+        return self._sought[question]
+
+    def can_be_absent(self, question: str, method: str, nouns: Sequence[str]) -> bool:
+        """Whether the question can be asked of an image that lacks its last noun."""
+        if method == "yes/no":
+            return self.sought(question, nouns) is not None
+        return method in ("exist", "number") and self.form(question, nouns) is not None
+
     def records(self, rows: Rows) -> list[dict[str, Any]]:
-        """A question with a known topic has the method `what`, and that topic as its last noun."""
+        """A question's last noun is what its rule looks at: its topic, or the object that it seeks."""
         records = human_rows(rows)
         for row in records:
             form, topic = self.form(row["question"], row["nouns"]), self._topic(row)
             if form and (form[0] in ("exist", "attribute")) == (row["method"] == "yes/no"):
                 row["method"] = form[0]
+            elif row["method"] == "yes/no":
+                if claim := self._claim(row["question"]):
+                    row["nouns"] = [*(noun for noun in row["nouns"] if noun in PEOPLE), claim[0]]
+                elif sought := self.sought(row["question"], row["nouns"]):
+                    row["nouns"] = [*(noun for noun in row["nouns"] if noun != sought), sought]
             elif topic in self.cues.topics:
                 others = [noun for noun in row["nouns"] if noun != topic and noun != topic.split()[0]]
                 row["method"], row["nouns"] = "what", [*others, topic]
@@ -61,9 +89,14 @@ class WiderRules(Rules):
         return self.detections[image].keys() | self.cues[image].keys()
 
     def method_on(self, image: str, row: dict[str, Any]) -> str:
-        plain = row["method"] in ("exist", "number") and self.form(row["question"], row["nouns"])
-        if plain and row["nouns"][0] not in self.shown(image) and self.detections.lacks(image, row["nouns"][0]):
-            return "absent"
+        if self.can_be_absent(row["question"], row["method"], row["nouns"]):
+            *others, last = row["nouns"]
+            if (
+                last not in (shown := self.shown(image))
+                and self.detections.lacks(image, last)
+                and set(others) <= set(shown)
+            ):
+                return "absent"
         return super().method_on(image, row)
 
     def contradicted(self, image: str, method: str, noun: str, answer: str) -> bool:
@@ -73,6 +106,11 @@ class WiderRules(Rules):
         return any(Rules.contradicted(self, image, asked, noun, denial) for asked, denial in denials.items())
 
     def applies(self, question: str, method: str, nouns: Sequence[str]) -> bool:
+        if method == "absent":
+            return True
+        if method == "yes/no":
+            recognised = self._claim(question) or self.sought(question, nouns)
+            return bool(recognised) and not self.fails(question_key(question))
         if method == "what":
             plain = PEOPLE.issuperset(nouns[:-1]) and not self.fails(question_key(question))
         elif method in self.methods and len(nouns) == 1:
@@ -92,17 +130,18 @@ class WiderRules(Rules):
         return next((color for color, count in colors.items() if 2 * count > colors.total()), None)
 
     def answers(self, image: str, method: str, nouns: Sequence[str], question: str) -> list[str]:
-        if method == "what":
-            suggested = self.cues[image].get(nouns[-1], ())
-            return list(suggested) if len(suggested) == 1 else []
+        if method == "what" or (method == "yes/no" and self._claim(question)):
+            suggested = list(self.cues[image].get(nouns[-1], ()))
+            if len(suggested) == 1 and (claim := method == "yes/no" and self._claim(question)):
+                return ["yes" if self.detections.lexicon.noun(normalize(suggested[0])) == claim[1] else "no"]
+            return suggested if len(suggested) == 1 else []
+        if method in ("exist", "number", "yes/no", "absent") and nouns:
+            counts = method == "number" or (self.form(question, nouns) or ("",))[0] == "number"
+            if count := len(self._boxes(image, nouns[-1])):
+                return [str(count) if counts else "yes"]
+            return ["0" if counts else "no"] if self.detections.lacks(image, nouns[-1]) else []
         if len(nouns) != 1:
             return []
-        if method == "absent":
-            method = (self.form(question, nouns) or ("",))[0]
-        if method in ("exist", "number"):
-            if count := len(self._boxes(image, nouns[0])):
-                return ["yes" if method == "exist" else str(count)]
-            return ["no" if method == "exist" else "0"] if self.detections.lacks(image, nouns[0]) else []
         color = self.color(image, nouns[0]) if method in ("color", "attribute") else None
         if color and method == "attribute":
             return ["yes" if _color(color) == _color(asked_color(question)) else "no"]

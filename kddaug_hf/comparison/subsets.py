@@ -1,0 +1,25 @@
+"""A corpus as it would be with fewer training images."""
+
+from dataclasses import fields
+
+from kddaug_hf.commands.augment import augment
+from kddaug_hf.commands.resplit import subset
+from kddaug_hf.corpus.manifest import imported_configs
+from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.digests import digest
+from kddaug_hf.hardware import processes
+from kddaug_hf.settings import AugmentSettings, ImportSettings
+
+
+def augmented_subset(corpus: Corpus, share: float, configs: list[str], seed: int) -> Corpus:
+    """A subset in the work folder. Its `configs` are made again, as recorded, so no other image informs them."""
+    sources = [corpus.configs[name] for name in imported_configs(corpus.configs)]
+    folder = corpus.work / "subsets" / digest(sources, share, seed, [corpus.configs[name] for name in configs])
+    with processes().main_process_first():
+        subset(corpus.name, folder, share, seed=seed, join=corpus.join)
+    usable = {f.name for f in fields(AugmentSettings)} - {f.name for f in fields(ImportSettings)} - {"join"}
+    for config in [name for name in configs if name not in Corpus(folder).configs]:
+        record = corpus.configs[config]
+        options = {name: value for name, value in record["settings"].items() if name in usable}
+        augment(folder, **options | {"name": config, "seed": record["seed"]})
+    return Corpus(folder)

@@ -1,0 +1,229 @@
+"""The execution engine (Johnson et al., 2017): a network assembled from each question's program."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
+
+from kddaug_hf.models.updn import UpDnOutput
+from kddaug_hf.scenes.programs import parse_node, split_nodes
+
+NONE = -1
+Place = tuple[int, int]  # A level, and a position in it.
+
+
+class EngineConfig(PreTrainedConfig):
+    """`unary` and `binary` name the modules. `grid` is the input's (channels, height, width).
+
+    A `compact` engine has 1x1 modules that also see the whole map pooled, and a pooled classifier. With
+    `pixels`, its stem first shrinks a picture to an eighth of its side.
+    """
+
+    model_type = "kddaug-engine"
+
+    def __init__(
+        self,
+        unary: Sequence[str] = ("scene",),
+        binary: Sequence[str] = (),
+        answers: Sequence[str] = ("no", "yes"),
+        grid: Sequence[int] = (1024, 14, 14),
+        hidden_size: int = 128,
+        compact: bool = False,
+        pixels: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        self.unary, self.binary, self.answers, self.grid = list(unary), list(binary), list(answers), list(grid)
+        self.hidden_size, self.compact, self.pixels = hidden_size, compact, pixels
+        super().__init__(**kwargs)
+
+    @property
+    def feature_size(self) -> int:
+        return self.grid[1] * self.grid[2]
+
+
+class Bank(nn.Module):
+    """One convolution for each module. Maps are (nodes, height, width, channels)."""
+
+    def __init__(self, modules: int, inputs: int, outputs: int, kernel: int, gain: float = 1) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(modules, outputs, kernel, kernel, inputs))
+        self.bias, self.gain = nn.Parameter(torch.empty(modules, outputs)), gain
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.weight, std=self.gain * (2 / self.weight.shape[2:].numel()) ** 0.5)
+        nn.init.zeros_(self.bias)
+
+    def bound(self, dtype: torch.dtype) -> "BoundBank":
+        return BoundBank(self.weight.to(dtype), self.bias.to(dtype))
+
+
+class BoundBank:
+    """A bank's weights for one pass. They are cast and split once, since each use would cost a whole gradient."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self._pointwise = weight.shape[2] == 1
+        self._weight, self._bias = (weight.flatten(2), bias) if self._pointwise else (weight.unbind(), bias.unbind())
+
+    def __call__(self, maps: Tensor, modules: list[int]) -> Tensor:
+        """Each map through its own module's convolution. Equal `modules` are neighbours."""
+        if isinstance(self._weight, Tensor) and isinstance(self._bias, Tensor):
+            chosen = torch.tensor(modules, device=maps.device)
+            weight, bias = self._weight.index_select(0, chosen), self._bias.index_select(0, chosen)
+            return torch.baddbmm(bias[:, None], maps.flatten(1, 2), weight.mT).unflatten(1, maps.shape[1:3])
+        runs = [(module, len(list(run))) for module, run in groupby(modules)]
+        outputs = [
+            F.conv2d(part.permute(0, 3, 1, 2), self._weight[module].permute(0, 3, 1, 2), self._bias[module], padding=1)
+            for (module, _), part in zip(runs, maps.split([count for _, count in runs]), strict=True)
+        ]
+        return torch.cat([output.permute(0, 2, 3, 1) for output in outputs])
+
+
+def pooled(maps: Tensor) -> Tensor:
+    """(nodes, height, width, channels) to (nodes, 1, 1, 2 * channels): what stands out, and how much there is."""
+    cells = maps.flatten(1, 2)
+    return torch.cat([cells.max(1).values, cells.sum(1) * cells.shape[1] ** -0.5], 1)[:, None, None]
+
+
+class Engine(PreTrainedModel):
+    """Runs a batch level by level, so that a sub-program that several questions ask of one image runs once."""
+
+    config_class = EngineConfig
+    reads, store, bias_branch = "program", "grid", None
+
+    def __init__(self, config: EngineConfig) -> None:
+        super().__init__(config)
+        width, kernel, channels = config.hidden_size, 1 if config.compact else 3, config.grid[0]
+        layers: list[nn.Module] = []
+        for outputs in (16, 32, 64) if config.pixels else ():
+            layers, channels = [*layers, nn.Conv2d(channels, outputs, 4, 2, 1), nn.ReLU()], outputs
+        self.shrink = nn.Sequential(*layers)
+        stem = [nn.Conv2d(inputs, width, kernel, padding="same") for inputs in (channels + 2 * config.compact, width)]
+        self.stem = nn.Sequential(stem[0], nn.ReLU(), stem[1], nn.ReLU())
+
+        # The last module stands in for any that training never met.
+        modules = len(config.binary) + len(config.unary) + 1
+        self.join = Bank(max(1, len(config.binary)), 2 * width, width, 1, gain=0.7)
+        self.first, self.second = Bank(modules, width, width, kernel), Bank(modules, width, width, kernel, gain=0.1)
+        self.context = Bank(modules, 2 * width, width, 1, gain=0.1) if config.compact else None
+        cells = (config.grid[1] // (16 if config.pixels else 2)) * (config.grid[2] // (16 if config.pixels else 2))
+        self.projection = nn.Conv2d(width, (2 if config.compact else 4) * width, 1)
+        inputs = self.projection.out_channels * (2 if config.compact else cells)
+        self.classifier = nn.Sequential(
+            nn.Linear(inputs, 8 * width), nn.ReLU(), nn.Linear(8 * width, len(config.answers))
+        )
+        self.post_init()
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, Bank | nn.Linear):
+            module.reset_parameters()
+        elif isinstance(module, nn.Conv2d) and module.bias is not None:
+            nn.init.kaiming_normal_(module.weight)
+            nn.init.zeros_(module.bias)
+
+    @cached_property
+    def _modules_by_name(self) -> dict[tuple[str, bool], int]:
+        names = [*((name, True) for name in self.config.binary), *((name, False) for name in self.config.unary)]
+        return {name: i for i, name in enumerate(names)}
+
+    def tokenize(self, programs: Sequence[str]) -> Tensor:
+        """From `program_texts`: (programs, nodes, 3), each node's module and its two inputs, padded with `NONE`."""
+        known, nodes = self._modules_by_name, [split_nodes(program) for program in programs]
+        encoded = {}
+        for text in {text for program in nodes for text in program}:
+            name, inputs = parse_node(text)
+            module = known.get((name, len(inputs) == 2))
+            encoded[text] = (
+                [len(known), *inputs[:1], NONE, NONE][:3] if module is None else [module, *inputs, NONE, NONE][:3]
+            )
+        ids = np.full((len(nodes), max(map(len, nodes), default=1), 3), NONE, np.int16)
+        for row, program in zip(ids, nodes, strict=True):
+            row[: len(program)] = [encoded[text] for text in program]
+        return torch.from_numpy(ids)
+
+    def see(self, features: Tensor) -> Tensor:
+        """The stem: (images, channels, cells) to (images, height, width, hidden)."""
+        maps = self.shrink(features.unflatten(2, self.config.grid[1:]).contiguous(memory_format=torch.channels_last))
+        if self.config.compact:
+            axes = torch.meshgrid(*(torch.linspace(-1, 1, side) for side in maps.shape[2:]), indexing="ij")
+            maps = torch.cat([maps, torch.stack(axes).to(maps).expand(len(maps), -1, -1, -1)], 1)
+        return self.stem(maps).permute(0, 2, 3, 1).contiguous()
+
+    def classify(self, maps: Tensor) -> Tensor:
+        projected = self.projection(maps.permute(0, 3, 1, 2)).relu()
+        summary = (
+            pooled(projected.permute(0, 2, 3, 1))
+            if self.config.compact
+            else F.max_pool2d(projected, 2).permute(0, 2, 3, 1)
+        )
+        return self.classifier(summary.flatten(1)).float()
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        features: Tensor,
+        region_mask: Tensor | None = None,
+        image_index: Tensor | None = None,
+        **_: Any,
+    ) -> UpDnOutput:
+        """input_ids: from `tokenize`. features: (images, channels, cells). image_index: (rows,), each row's image."""
+        images = range(len(input_ids)) if image_index is None else image_index.tolist()
+        levels, roots = _plan(input_ids.tolist(), images)
+        maps = [self.see(features)]
+        join, first, second = (bank.bound(maps[0].dtype) for bank in (self.join, self.first, self.second))
+        context = self.context and self.context.bound(maps[0].dtype)
+        for level in levels:
+            modules, joined = [node[0] for node in level], [node for node in level if len(node) == 3]
+            inputs = _gather(maps, [node[1] for node in level[len(joined) :]])
+            if joined:
+                sides = [_gather(maps, [node[side] for node in joined]) for side in (1, 2)]
+                inputs = torch.cat([join(torch.cat(sides, 3), modules[: len(joined)]).relu(), inputs])
+            hidden = first(inputs, modules)
+            if context:
+                hidden = hidden + context(pooled(inputs), modules).to(hidden)
+            maps.append((inputs + second(hidden.relu_(), modules)).relu_())
+        return UpDnOutput(logits=self.classify(_gather(maps, roots)))
+
+
+def _plan(programs: list[list[list[int]]], images: Sequence[int]) -> tuple[list[list[tuple[Any, ...]]], list[Place]]:
+    """The distinct nodes of each level as (module, input, ...), by module, and each program's root. Level 0 is the stem."""
+    found: dict[int, dict[tuple[Any, ...], int]] = defaultdict(dict)
+    roots = []
+    for program, image in zip(programs, images, strict=True):
+        places: list[Place] = []
+        for module, *inputs in program:
+            if module == NONE:
+                break
+            sources = [places[i] for i in inputs if i != NONE] or [(0, image)]
+            level = 1 + max(sources)[0]
+            places.append((level, found[level].setdefault((module, *sources), len(found[level]))))
+        roots.append(places[-1])
+
+    moved: dict[Place, Place] = {}
+    levels = []
+    for level in sorted(found):
+        nodes = sorted(found[level])
+        levels.append([(module, *(moved.get(source, source) for source in sources)) for module, *sources in nodes])
+        moved |= {(level, found[level][node]): (level, position) for position, node in enumerate(nodes)}
+    return levels, [moved[root] for root in roots]
+
+
+def _gather(maps: list[Tensor], places: list[Place]) -> Tensor:
+    levels, positions = np.array(places, np.int64).reshape(-1, 2).T
+
+    def take(source: Tensor, index: np.ndarray) -> Tensor:
+        return source.index_select(0, torch.from_numpy(np.ascontiguousarray(index)).to(source.device))
+
+    parts = [take(maps[level], positions[levels == level]) for level in np.unique(levels)] or [maps[0][:0]]
+    return parts[0] if len(parts) == 1 else take(torch.cat(parts), np.argsort(np.argsort(levels, kind="stable")))
+
+
+AutoConfig.register(EngineConfig.model_type, EngineConfig, exist_ok=True)
+AutoModel.register(EngineConfig, Engine, exist_ok=True)

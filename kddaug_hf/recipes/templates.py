@@ -1,0 +1,80 @@
+"""The second paper's recipe: simple questions made from each scene's attributes."""
+
+from collections import defaultdict
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kddaug_hf.corpus.schema import PER_IMAGE
+from kddaug_hf.digests import digest
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.recipes.run import Run, require_rows
+from kddaug_hf.recipes.shards import Shards, map_shards
+from kddaug_hf.scenes.families import NAME, Families, classify, read_families
+from kddaug_hf.settings import TemplateSettings
+from kddaug_hf.transforms import Templates
+
+SCHEDULE = "joint"
+_SCENES_PER_SHARD = 2000
+
+
+def make_rows(run: Run) -> Shards:
+    scenes, templates, identity = prepare(run)
+
+    def read(shard: int) -> pa.Table:
+        return scenes.slice(shard * _SCENES_PER_SHARD, _SCENES_PER_SHARD)
+
+    folder = run.corpus.work / "pairs" / digest(templates.identity, identity)
+    rows = map_shards(folder, -(-len(scenes) // _SCENES_PER_SHARD), read, "templates", templates)
+    if not rows.rows and not rows.steps[0]["dropped"]:
+        raise KddaugError(
+            f"No object in the {len(scenes):,} training scenes has both a sure attribute and a sure description."
+        )
+    return run.sample(require_rows(rows))
+
+
+def prepare(run: Run) -> tuple[pa.Table, Templates, str]:
+    """The training scenes, their transform, and a name for them. Without scenes, detections stand in."""
+    corpus, asked = run.corpus, list[tuple[str, str]]()
+    if "scenes" in corpus.configs:
+        scenes, record = corpus.table("scenes"), corpus.configs["scenes"]
+        splits, scenes = scenes["split"].unique().to_pylist(), scenes.filter(pc.field("split") == "train")
+        if not len(scenes):
+            raise KddaugError(f"{corpus.name} has no training scenes; import others with --train-split {splits[0]}.")
+        complete, identity = record["complete"], corpus.digest("scenes")
+    else:
+        scenes, complete = _detected_scenes(run), False
+        identity = digest(run.detections.identity, read_families(run.settings.families))
+    if corpus.has_training_rows:
+        asked = list(zip(*corpus.table(columns=["image_id", "question"]).to_pydict().values(), strict=True))
+    return scenes, Templates(families_of(scenes, complete), asked, **run.settings.only(TemplateSettings)), identity
+
+
+def families_of(scenes: pa.Table, complete: bool) -> Families:
+    """The families and values that occur in these rows of the `scenes` config."""
+    pairs = pc.list_flatten(pc.struct_field(pc.list_flatten(scenes["objects"]), "attributes"))
+    distinct = pa.table({name: pc.struct_field(pairs, name) for name in ("family", "value")}).group_by(
+        ["family", "value"]
+    )
+    values = defaultdict(list)
+    for pair in distinct.aggregate([]).to_pylist():
+        values[pair["family"]].append(pair["value"])
+    return Families.of(values, complete)
+
+
+def _detected_scenes(run: Run) -> pa.Table:
+    family_of, detections = read_families(run.settings.families), run.detections
+
+    def thing(noun: str, attribute: str | None) -> dict[str, Any]:
+        pairs = [(NAME, noun), *classify([attribute or ""], family_of)]
+        return {"attributes": [{"family": family, "value": value} for family, value in pairs]}
+
+    rows = [
+        {
+            "image_id": image,
+            "objects": [thing(noun, a) for noun, boxes in detections[image].items() if noun for a in boxes],
+        }
+        for image in detections.images
+    ]
+    return pa.Table.from_pylist(rows, PER_IMAGE["scenes"].arrow_schema)
