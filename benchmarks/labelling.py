@@ -10,7 +10,7 @@ import argparse
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import datasets
 import numpy as np
@@ -22,7 +22,9 @@ import kddaug_hf
 from benchmarks.plain import PlainLabeller, largest_difference
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.hardware import compute_dtype, processes
-from kddaug_hf.models.storage import load_model
+from kddaug_hf.models.predictor import Predictor
+from kddaug_hf.models.storage import StoredModel
+from kddaug_hf.models.updn import UpDn
 from kddaug_hf.transforms import Label
 
 PLAIN_BATCH = 512
@@ -61,10 +63,11 @@ def main() -> None:
 
     corpus = kddaug_hf.Corpus(folder)
     features, rows = FeatureStore(corpus), corpus.table()
-    teacher = load_model(teacher_folder, features.size)
-    pairs = pa.concat_tables(pq.read_table(path) for path in sorted(corpus.work.glob("pairs/*/*.parquet")))
+    teacher = cast(UpDn, StoredModel(teacher_folder).load())
+    unlabelled = next(corpus.work.glob("pairs/*/index.json")).parent
+    pairs = pa.concat_tables(pq.read_table(path) for path in sorted(unlabelled.glob("*.parquet")))
     dataset = datasets.Dataset(pairs)
-    mapped, seconds = timed(lambda: dataset.map(Label([teacher], features, rows), batched=True))
+    mapped, seconds = timed(lambda: dataset.map(Label([Predictor(teacher, features)], rows), batched=True))
     results.append(("datasets.map, default", mapped.with_format("arrow")[:], seconds))
 
     sample = np.random.default_rng(0).permutation(len(pairs))[: args.plain_pairs]

@@ -1,4 +1,4 @@
-"""KDDAug's formulas written the plain way: the tests' oracle and the benchmarks' baseline.
+"""The papers' formulas written the plain way: the tests' oracle and the benchmarks' baseline.
 
 Every pair takes one full float32 pass through stock torch layers, and nothing is shared between pairs.
 """
@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import Prior, type_ids
+from kddaug_hf.models.blip import LONGEST_ANSWER
+from kddaug_hf.models.engine import NONE, Bank, Engine, pooled
 from kddaug_hf.models.updn import PAD, UpDn
 from kddaug_hf.text.answers import normalize
 
@@ -101,3 +104,35 @@ def largest_difference(rows: pa.Table, expected: Sequence[dict[str, float]]) -> 
         by_rank = (abs(a - b) for a, b in zip([*stored.values(), *[0.0] * len(scores)], scores.values(), strict=False))
         worst = max(worst, *by_answer, *by_rank)
     return worst
+
+
+@torch.no_grad()
+def generate_one(model: Any, processor: Any, picture: Image.Image, question: str) -> tuple[str, float]:
+    """BLIP's answer and its probability, from one stock `generate` call."""
+    inputs = processor(picture, question, return_tensors="pt").to(model.device)
+    output = model.generate(**inputs, max_new_tokens=LONGEST_ANSWER, output_logits=True, return_dict_in_generate=True)
+    probability = torch.cat(output.logits).softmax(1).amax(1).prod().item()
+    return processor.decode(output.sequences[0], skip_special_tokens=True), probability
+
+
+def engine_forward(model: Engine, input_ids: Tensor, features: Tensor) -> Tensor:
+    """The engine's logits, with one sample's modules run at a time. features: (rows, channels, cells)."""
+
+    def own(bank: Bank) -> list[tuple[Tensor, Tensor]]:
+        """Each module's weights, as if they were parameters of their own."""
+        return list(zip(bank.weight.permute(0, 1, 4, 2, 3).contiguous().unbind(), bank.bias.unbind(), strict=True))
+
+    join, first, second = map(own, (model.join, model.first, model.second))
+    context, roots = model.context and own(model.context), []
+    for program, image in zip(input_ids.tolist(), model.see(features).permute(0, 3, 1, 2).split(1), strict=True):
+        outputs: list[Tensor] = []
+        for module, one, other in (node for node in program if node[0] != NONE):
+            x = image if one == NONE else outputs[one]
+            if other != NONE:
+                x = F.relu(F.conv2d(torch.cat([x, outputs[other]], 1), *join[module]))
+            hidden = F.conv2d(x, *first[module], padding="same")
+            if context:
+                hidden = hidden + F.conv2d(pooled(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), *context[module])
+            outputs.append(F.relu(x + F.conv2d(F.relu(hidden), *second[module], padding="same")))
+        roots.append(outputs[-1])
+    return model.classify(torch.cat(roots).permute(0, 2, 3, 1))

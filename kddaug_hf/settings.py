@@ -306,7 +306,7 @@ class AugmentSettings(JoinSettings, ImportSettings, DetectSettings, FitSettings,
     dry_run: bool = option(False, "give the counts and an estimate of the time, and write no rows")
     growth: float = option(5.0, "balanced: most new rows for each original one", above=0)
     min_confidence: float = option(0.3, "balanced: least confidence of a label", **_SHARE)
-    most_per_question: int = option(500, "balanced: most new rows with one question", least=1)
+    most_per_question: int = option(1000, "balanced: most new rows with one question", least=1)
     most_per_image: int | None = option(
         None, "balanced: most new rows of one image (default: three times the mean)", least=1
     )

@@ -1,6 +1,8 @@
+import json
 import os
 import shutil
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -16,11 +18,14 @@ os.environ |= {"HF_ENDPOINT": HUB.url, "HF_HOME": HOME.name, "HF_TOKEN": HUB.tok
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
 
 import datasets
+from huggingface_hub import HfApi
 from transformers import BertConfig, BertModel, BertTokenizer
 
 import kddaug_hf
+import tiny_models
 from kddaug_hf.demo.world import write_world
 from kddaug_hf.progress import log
+from kddaug_hf.settings import BACKBONE, CLIP, DETECTOR, TEACHER
 from sources import TINY
 
 datasets.config.USE_PARQUET_EXPORT = False
@@ -71,7 +76,7 @@ def world(tmp_path_factory):
 def augmented(world, tmp_path_factory):
     """A corpus with `basic` and its teacher. Tests that change it take `corpus` instead."""
     folder = tmp_path_factory.mktemp("augmented") / "corpus"
-    kddaug_hf.augment(world, folder, paraphrases=0, license="cc0-1.0", **TINY)
+    kddaug_hf.augment(world, folder, recipe="basic", paraphrases=0, license="cc0-1.0", **TINY)
     return folder
 
 
@@ -87,4 +92,33 @@ def sentence_model(tmp_path_factory):
     BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
     BertModel(BertConfig(vocab_size=len(tokens), **sizes)).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of a random model of some kind."""
+    return cache(lambda kind: tiny_models.save(kind, tmp_path_factory.mktemp(kind)))
+
+
+@pytest.fixture(scope="session")
+def default_models(tiny):
+    """Puts random models on the stand-in Hub, under the default models' names."""
+    for name, kind in ((DETECTOR, "owlvit"), (TEACHER, "blip"), (CLIP, "clip"), (BACKBONE, "resnet")):
+        HfApi().create_repo(name)
+        HfApi().upload_folder(repo_id=name, folder_path=tiny(kind))
+
+
+@pytest.fixture(scope="session")
+def photos(world, tmp_path_factory):
+    """The world's pictures and questions alone, as an image folder."""
+    folder, corpus = tmp_path_factory.mktemp("photos"), tmp_path_factory.mktemp("imported")
+    kddaug_hf.import_corpus(world, corpus)
+    for split in ("train", "validation"):
+        (folder / split).mkdir()
+        with (folder / split / "metadata.jsonl").open("w") as file:
+            for row in kddaug_hf.Corpus(corpus).table("original", split).to_pylist():
+                name = shutil.copy(world / "images" / f"{row['image_id']}.png", folder / split)
+                fields = {key: row[key] for key in ("question", "answer", "nouns")}
+                print(json.dumps({"file_name": Path(name).name, **fields}), file=file)
     return folder

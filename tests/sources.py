@@ -16,10 +16,13 @@ import pyarrow as pa
 from kddaug_hf import augment, import_corpus
 from kddaug_hf.corpus.schema import ROW_SCHEMA, schema_of
 from kddaug_hf.text.answers import answer_type
+from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.text.questions import question_type
+from kddaug_hf.transforms import Detections, Rules
 
 ROOT = Path(__file__).resolve().parents[1]
 TINY = {"hidden_size": 16, "max_steps": 12, "precision": "fp32", "word_vectors": "random"}
+BASIC = {"recipe": "basic", "paraphrases": 0}
 OBJECTS = ["dog", "cat", "hot dog,hotdog", "table", "person"]
 ATTRIBUTES = ["red", "blue", "wooden"]
 
@@ -71,6 +74,14 @@ def objects_table(scenes):
         for image, boxes in scenes.items()
     ]
     return pa.Table.from_pylist(records, schema_of("objects"))
+
+
+def fitted(rows, scenes):
+    """The rows as a table, and the paper's rules."""
+    table = rows_table(rows)
+    return table, Rules(
+        table, Detections(objects_table(scenes), table["image_id"].unique().to_pylist(), Lexicon([*OBJECTS, "pants"]))
+    )
 
 
 def features_of(image, regions, size=6):
@@ -130,7 +141,7 @@ SPLITS = {
 
 def relabel(corpus, **options):
     """Augment a corpus again, with the teacher that it has."""
-    return augment(corpus, **{"teacher": corpus / "teacher", "paraphrases": 0, "precision": "fp32"} | options)
+    return augment(corpus, **{"teacher": Path(corpus) / "teacher", "precision": "fp32"} | BASIC | options)
 
 
 def snippets(markdown, language="python"):

@@ -7,16 +7,16 @@ from hypothesis import assume, given, settings
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, augment
-from kddaug_hf.commands import augment as command
-from kddaug_hf.recipes import basic
+from kddaug_hf.recipes import run, shards
 from kddaug_hf.recipes.teachers import audit_images
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.training.vocabularies import question_words
-from sources import SCENES, SPLITS, TINY, flags, relabel, row, run_on_two_processes, write_source
+from sources import BASIC, SCENES, SPLITS, TINY, flags, relabel, row, run_on_two_processes, write_source
 from strategies import rows_about, scenes_of
 
 
-@settings(max_examples=12)
+@pytest.mark.parametrize("recipe", ["basic", "balanced"])
+@settings(max_examples=10)
 @given(
     rows_about(range(1, 6), least=8),
     scenes_of(range(1, 6), least=2),
@@ -24,7 +24,7 @@ from strategies import rows_about, scenes_of
     scenes_of(range(6, 9), least=5),
 )
 def test_no_validation_or_test_row_affects_any_output_row(
-    tmp_path_factory, sentence_model, train, scenes, others, more
+    tmp_path_factory, sentence_model, recipe, train, scenes, others, more
 ):
     others = [
         r | {"question_id": f"other {i}", "human_answers": [r["answer"].upper()] * 30} for i, r in enumerate(others)
@@ -35,9 +35,14 @@ def test_no_validation_or_test_row_affects_any_output_row(
         source = write_source(folder / "source", splits, more | scenes)
         try:
             audit = augment(
-                source, folder / "corpus", paraphrase_model=sentence_model, paraphrase_threshold=0.5, **TINY
+                source,
+                folder / "corpus",
+                recipe=recipe,
+                paraphrase_model=sentence_model,
+                paraphrase_threshold=0.5,
+                **TINY,
             )["audit"]
-            outputs.append((Corpus(folder / "corpus").table("basic").to_pylist(), audit))
+            outputs.append((Corpus(folder / "corpus").table(recipe).to_pylist(), audit))
         except KddaugError as error:
             assume(outputs or "No new row" not in str(error))
             raise
@@ -63,7 +68,7 @@ def test_the_summary_accounts_for_every_row(corpus, sentence_model):
 
 def test_the_same_seed_gives_the_same_rows_and_another_does_not(world, augmented, tmp_path):
     for seed in (0, 1):
-        augment(world, tmp_path / "again", paraphrases=0, seed=seed, **TINY)
+        augment(world, tmp_path / "again", seed=seed, **BASIC, **TINY)
         assert (Corpus(tmp_path / "again").table("basic") == Corpus(augmented).table("basic")) == (seed == 0)
 
 
@@ -77,17 +82,18 @@ def test_max_rows_gives_exactly_that_many_of_the_full_rows(corpus):
 
 
 def test_an_interrupted_run_keeps_the_old_config_and_resumes(corpus, augmented, monkeypatch, tmp_path):
-    monkeypatch.setattr(basic, "_IMAGES_PER_SHARD", 20)
+    monkeypatch.setattr(run, "IMAGES_PER_SHARD", 20)
     relabel(corpus, out=tmp_path / "undisturbed", seed=3, name="x")
-    written, write = [], command.write_shard
+    written, write = [], shards.write_shard
 
     def write_two(rows, path):
-        written.append(path.name)
+        if rows["confidence"].null_count == 0:
+            written.append(path.name)
         if len(written) == 3:
             raise KeyboardInterrupt
         write(rows, path)
 
-    monkeypatch.setattr(command, "write_shard", write_two)
+    monkeypatch.setattr(shards, "write_shard", write_two)
     with pytest.raises(KeyboardInterrupt):
         relabel(corpus, seed=3)
     assert Corpus(corpus).table("basic") == Corpus(augmented).table("basic")
@@ -99,7 +105,7 @@ def test_an_interrupted_run_keeps_the_old_config_and_resumes(corpus, augmented, 
 def test_a_rerun_reuses_its_teacher_and_the_work_folder_can_go(corpus, augmented, monkeypatch):
     shutil.rmtree(corpus / ".work")
     monkeypatch.setattr("kddaug_hf.recipes.teachers.train_on_original", None)
-    augment(corpus, paraphrases=0, **TINY)
+    augment(corpus, **BASIC, **TINY)
     assert Corpus(corpus).digest("basic") == Corpus(augmented).digest("basic")
 
 
@@ -107,8 +113,8 @@ def test_two_processes_give_the_rows_of_one(tmp_path):
     scenes = {image: SCENES[image % 3 + 1] for image in range(1, 700)}
     rows = [row(i, f"Is the {scenes[i][0][0]} {i % 7}?", "yes" if i % 2 else "no", [scenes[i][0][0]]) for i in scenes]
     source = write_source(tmp_path / "source", {"train": rows}, scenes)
-    augment(source, tmp_path / "one", paraphrases=0, **TINY)
-    options = {"out": tmp_path / "two", "teacher": tmp_path / "one/teacher", "paraphrases": 0, "precision": "fp32"}
+    augment(source, tmp_path / "one", **BASIC, **TINY)
+    options = {"out": tmp_path / "two", "teacher": tmp_path / "one/teacher", "precision": "fp32"} | BASIC
     summary = json.loads(run_on_two_processes("augment", source, "--json", *flags(options)))
     one, two = (Corpus(tmp_path / name).table("basic") for name in ("one", "two"))
     assert summary["rows"] == len(one)
@@ -129,7 +135,7 @@ def test_the_audit_uses_images_that_the_teacher_never_saw(world, tmp_path):
         )
     )
 
-    audit = augment(source, tmp_path / "corpus", paraphrases=0, **TINY)["audit"]
+    audit = augment(source, tmp_path / "corpus", **BASIC, **TINY)["audit"]
     assert "secret" in question_words(Corpus(tmp_path / "corpus").table()["question"].to_pylist())
     assert "secret" not in kddaug_hf.UpDnConfig.from_pretrained(tmp_path / "corpus/teacher").words
     assert (len(held_out), audit["rows"], audit["teacher_may_have_seen"]) == (4, 16, False)
@@ -148,7 +154,7 @@ def test_the_audit_scores_the_labels_and_says_when_a_teacher_may_have_seen_them(
 def test_an_empty_result_says_why_before_any_teacher_is_trained(tmp_path):
     source = write_source(tmp_path / "source", {"train": [row(1, "Is the zebra wet?", "no", ["zebra"])]}, SCENES)
     with pytest.raises(KddaugError, match=r"No new row.*1: a noun is not among the detector's names"):
-        augment(source, tmp_path / "corpus", paraphrases=0)
+        augment(source, tmp_path / "corpus", **BASIC)
     assert not (tmp_path / "corpus/teacher").exists()
 
 
@@ -162,10 +168,10 @@ def test_a_config_cannot_take_another_things_name(corpus, name):
 def test_a_teacher_for_other_features_is_refused(augmented, tmp_path):
     source = write_source(tmp_path / "source", SPLITS, SCENES)
     with pytest.raises(KddaugError, match="regions of 88 values; this corpus has 6"):
-        augment(source, tmp_path / "corpus", teacher=augmented / "teacher", paraphrases=0)
+        augment(source, tmp_path / "corpus", teacher=augmented / "teacher", **BASIC)
 
 
 def test_a_users_model_in_the_teacher_folder_is_not_replaced(corpus):
     kddaug_hf.train(corpus, corpus / "teacher", **TINY)
     with pytest.raises(KddaugError, match="a model of your own"):
-        augment(corpus, paraphrases=0, **TINY)
+        augment(corpus, **BASIC, **TINY)

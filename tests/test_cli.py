@@ -32,8 +32,8 @@ def test_the_main_job_prints_one_json_object_a_command(world, tmp_path, capsys):
     corpus, model = tmp_path / "corpus", tmp_path / "model"
     commands = [
         (["import", world, "--out", corpus], {"configs"}),
-        (["augment", corpus, "--paraphrases", 0, *flags(TINY)], {"config", "rows", "audit", "steps"}),
-        (["train", corpus, "--out", model, "--augmented", "basic", *flags(TINY)], {"phases"}),
+        (["augment", corpus, *flags(TINY)], {"config", "rows", "audit", "steps"}),
+        (["train", corpus, "--out", model, "--augmented", "balanced", *flags(TINY)], {"phases"}),
         (["evaluate", model, corpus], {"overall", "yes/no", "number", "other"}),
     ]
     for arguments, keys in commands:
@@ -46,7 +46,7 @@ def test_the_main_job_prints_one_json_object_a_command(world, tmp_path, capsys):
 def test_the_demo_calls_itself_synthetic(tmp_path, capsys):
     status, out, _ = run(capsys, "demo", tmp_path / "demo", "--pictures", 40, "--max-steps", 3)
     assert status == 0
-    assert all(text in out for text in ("synthetic", "already asked", "Audit", "original", "basic", "HM"))
+    assert all(text in out for text in ("synthetic", "already asked", "Audit", "control", "balanced", "HM"))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_the_demo_calls_itself_synthetic(tmp_path, capsys):
         (["train", "{}", "--out", "x", "--epochs", "0"], "--epochs must be more than 0"),
         (["train", "{}", "--out", "x", "--config", "absent.yaml"], "absent.yaml"),
         (["evaluate", "{}", "{}"], "not a model folder"),
-        (["evaluate", "{}/teacher", "{}", "--split", "dev"], "no dev split"),
+        (["evaluate", "{}/teacher", "{}", "--split", "spare"], "no spare split"),
     ],
 )
 def test_a_mistake_ends_in_one_line(augmented, arguments, message, capsys):

@@ -9,20 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kddaug_hf.text.inflection import plural
-from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.text.questions import question_key
-from kddaug_hf.transforms import Compose, Detections, InitialAnswers, Paraphrases, Rules, select_questions, sentences
+from kddaug_hf.transforms import Compose, InitialAnswers, Paraphrases, select_questions, sentences
 from kddaug_hf.transforms.rules import human_rows
 from kddaug_hf.transforms.selection import borrowed, distinct_questions
-from sources import OBJECTS, objects_table, row, rows_table
+from sources import fitted, objects_table, row, rows_table
 from strategies import NOUNS, rows_about, scenes_of
-
-
-def fitted(rows, scenes):
-    table = rows_table(rows)
-    return table, Rules(
-        table, Detections(objects_table(scenes), table["image_id"].to_pylist(), Lexicon([*OBJECTS, "pants"]))
-    )
 
 
 def composed(rows, scenes, **options):

@@ -314,6 +314,6 @@ def test_dataset_scripts_go_from_a_download_to_a_version(hub, repo, tmp_path, sc
     options = flags(TINY | {"out": tmp_path / "corpus", "repo": repo, "paraphrases": 0})
     run_python(f"dataset_scripts/{script}.py", source, *options)
     files = files_of(hub, repo, "v1.0")
-    assert "basic/train-00000.parquet" in files
+    assert "balanced/train-00000.parquet" in files
     assert "features/train-00000.parquet" not in files
     assert b"Lin et al." in files["README.md"]

@@ -10,7 +10,8 @@ from kddaug_hf import Corpus, KddaugError
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.corpus.targets import Prior
-from kddaug_hf.models.storage import load_model
+from kddaug_hf.models.predictor import Predictor
+from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.transforms import Label
 from kddaug_hf.transforms.teacher_weights import dynamic_weights, fixed_weights
 from sources import row, rows_table, run_python
@@ -23,7 +24,11 @@ def parts(augmented):
     pairs = corpus.table("basic").slice(0, 300)
     # No initial answer, a known one, and a soft one with an answer that the teacher lacks.
     initial = {"labels": [None, ["Red"], ["2", "mauve"]] * 100, "scores": [None, [1.0], [0.6, 0.9]] * 100}
-    return load_model(augmented / "teacher", features.size), features, corpus.table(), with_columns(pairs, **initial)
+    return StoredModel(augmented / "teacher").load(), features, corpus.table(), with_columns(pairs, **initial)
+
+
+def labeller(models, features, rows, precision="fp32", **options):
+    return Label([Predictor(model, features, precision) for model in models], rows, **options)
 
 
 def scores_of(rows):
@@ -39,7 +44,7 @@ def bare(teacher):
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("bf16", 0.03)])
 def test_labels_equal_one_full_pass_per_pair(parts, precision, tolerance):
     teacher, features, rows, pairs = parts
-    labelled = Label([teacher], features, rows, precision=precision)(pairs)
+    labelled = labeller([teacher], features, rows, precision)(pairs)
     expected = PlainLabeller(teacher, features, rows)(pairs)
     assert largest_difference(labelled, expected) < tolerance < largest_difference(labelled, expected[::-1])
     for record in labelled.to_pylist():
@@ -57,7 +62,7 @@ def test_fixed_weights_mix_the_teachers_and_initial_answers_replace_the_in_domai
     teacher, features, rows, pairs = parts
 
     def label(teachers, **options):
-        return scores_of(Label(teachers, features, rows, max_labels=99, precision="fp32", **options)(pairs))
+        return scores_of(labeller(teachers, features, rows, max_labels=99, **options)(pairs))
 
     near, far = label([teacher], weights="in-domain"), label([teacher], weights="out-of-distribution")
     assert near[1] == {"red": 1}
@@ -74,7 +79,7 @@ def test_teachers_align_by_answer_whatever_their_order_and_spelling(parts):
     other.config.answers = [answer.upper() for answer in reversed(one.config.answers)]
     for parameter in (other.classifier.direction, other.classifier.bias):
         parameter.data = parameter.data.flip(0)
-    alone, together = (scores_of(Label(t, features, rows, precision="fp32")(pairs)) for t in ([one], [one, other, one]))
+    alone, together = (scores_of(labeller(t, features, rows)(pairs)) for t in ([one], [one, other, one]))
     assert together == [pytest.approx(scores, abs=1e-5) for scores in alone]
 
 
@@ -91,7 +96,7 @@ def test_bias_is_each_types_mean_label_and_the_overall_mean_for_a_new_type():
 
 def test_labelling_maps_over_bare_pairs_streamed_or_not(parts):
     teacher, features, rows, pairs = parts
-    label = Label([teacher], features, rows, precision="fp32")
+    label = labeller([teacher], features, rows)
     dataset = Dataset(pairs.select(["image_id", "question", "question_type"]))
     expected = scores_of(label(pairs.select(["image_id", "question", "question_type"])))
     for source in (dataset, dataset.to_iterable_dataset()):

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from kddaug_hf import Corpus, KddaugError, UpDnConfig, evaluate, train
 from kddaug_hf.corpus.features import FeatureStore
-from kddaug_hf.models.storage import load_model
+from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.models.word_vectors import word_vectors
 from kddaug_hf.settings import TrainSettings
 from kddaug_hf.text.lexicon import Lexicon
@@ -77,7 +77,7 @@ def test_init_replaces_the_first_phase_and_drops_the_bias_branch(corpus, tmp_pat
 
 
 def test_growing_the_vocabularies_keeps_what_the_model_knew(augmented):
-    old = load_model(augmented / "teacher", 88)
+    old = StoredModel(augmented / "teacher").load()
     new = grown_model(
         old, ["Is the zebra red?"], {"mauve": 50, "RED": 50, "once": 1}, TrainSettings(min_answer_count=2)
     ).eval()
@@ -88,7 +88,7 @@ def test_growing_the_vocabularies_keeps_what_the_model_knew(augmented):
 
 def test_an_epoch_has_every_row_once_and_can_start_at_any_step(augmented):
     corpus = Corpus(augmented)
-    data = TrainingRows(corpus.batches(rows=50), load_model(augmented / "teacher", 88), FeatureStore(corpus))
+    data = TrainingRows(corpus.batches(rows=50), StoredModel(augmented / "teacher").load(), FeatureStore(corpus))
     batches = [rows.tolist() for rows in islice(data.order(100, 4, seed=0), 8)]
     assert sorted(np.concatenate(batches[:4])) == sorted(np.concatenate(batches[4:])) == list(range(320))
     assert batches[:4] != batches[4:]
@@ -131,7 +131,7 @@ def test_two_processes_train_as_one_does(corpus, tmp_path):
 
 def test_accelerate_launch_runs_the_papers_recipe(corpus, tmp_path):
     launch = ["-m", "accelerate.commands.launch", "--num_processes=1", "trainers/train.py", corpus, "--json"]
-    options = {"out": tmp_path / "model", "config": ROOT / "trainers/kddaug/updn.yaml", "augmented": "basic"}
+    options = {"out": tmp_path / "model", "config": ROOT / "trainers/kddaug/students/updn.yaml", "augmented": "basic"}
     phases = json.loads(run_python(*launch, *flags(options | TINY)))["phases"]
     assert [(phase["batch_size"], phase["learning_rate"]) for phase in phases] == [(512, 2e-3), (512, 2e-4)]
 

@@ -1,7 +1,7 @@
 """Train a student on one device or many. It takes the arguments of `kddaug train`.
 
-accelerate launch trainers/train.py CORPUS --out MODEL --config trainers/kddaug/updn.yaml
-accelerate launch trainers/train.py CORPUS --out MODEL --config trainers/kddaug/updn.yaml --augmented basic
+accelerate launch trainers/train.py CORPUS --out MODEL --config trainers/kddaug/students/updn.yaml
+accelerate launch trainers/train.py CORPUS --out MODEL --config trainers/kddaug/students/updn.yaml --augmented basic
 """
 
 import sys

@@ -136,6 +136,5 @@ def show_push(result: dict[str, Any]) -> None:
 
 def show_demo(result: dict[str, Any]) -> None:
     show_augment(result["augment"])
-    headers = ("trained on", "in domain", "out of distribution", "HM")
-    _table("\nAccuracy on synthetic data, in percent", headers, [list(row.values()) for row in result["students"]])
+    show_comparison(result)
     _print(result["notice"])

@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from kddaug_hf.accuracy import harmonic_mean
 from kddaug_hf.atomic import require_ours, update_folder
 from kddaug_hf.commands.augment import augment
-from kddaug_hf.commands.evaluate import evaluate
-from kddaug_hf.commands.train import train
+from kddaug_hf.commands.compare import compare
 from kddaug_hf.demo.world import write_world
 from kddaug_hf.hardware import processes
 from kddaug_hf.progress import log
@@ -29,20 +27,6 @@ def run_demo(out: str | Path, **options: Any) -> dict[str, Any]:
     processes().wait_for_everyone()
 
     shared = {"seed": settings.seed, "precision": settings.precision, "max_steps": settings.max_steps}
-    corpus, students = out / "corpus", []
-    summary = augment(out / "source", corpus, recipe="basic", paraphrases=0, word_vectors="random", **shared)
-    for config in (None, summary["config"]):
-        model = out / f"student-{config or 'original'}"
-        train(corpus, model, augmented=config, word_vectors="random", **shared)
-        near, far = (
-            evaluate(model, corpus, split=s, precision=settings.precision)["overall"] for s in ("validation", "test")
-        )
-        students.append(
-            {
-                "name": config or "original",
-                "in_domain": near,
-                "out_of_distribution": far,
-                "hm": harmonic_mean(near, far),
-            }
-        )
-    return {"synthetic": True, "notice": NOTICE, "augment": summary, "students": students}
+    summary = augment(out / "source", out / "corpus", word_vectors="random", **shared)
+    comparison = compare(out / "corpus", seeds=1, word_vectors="random", **shared)
+    return {"synthetic": True, "notice": NOTICE, "augment": summary, **comparison}

@@ -60,7 +60,14 @@ def tables(result: dict[str, Any]) -> list[tuple[str, list[str], list[list[str]]
         headers.append("HM")
         for row, student in zip(rows, students, strict=True):
             row.append(_figure(student["hm"], student["spread"]["hm"]))
-    found = [(f"Accuracy in percent: mean and standard deviation over {result['seeds']} seeds", headers, rows)]
+    found = [
+        (
+            "Accuracy in percent"
+            + f": mean and standard deviation over {result['seeds']} seeds" * (result["seeds"] > 1),
+            headers,
+            rows,
+        )
+    ]
     for group, title in (("by_question_type", "By question type"), ("by_length", "By the length of the program")):
         if kinds := list(students[0][group][sides[0]]):
             cells = [[kind, *(_figure(student[group][sides[0]][kind]) for student in students)] for kind in kinds]

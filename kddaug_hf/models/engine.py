@@ -193,7 +193,7 @@ class Engine(PreTrainedModel):
 
 
 def _plan(programs: list[list[list[int]]], images: Sequence[int]) -> tuple[list[list[tuple[Any, ...]]], list[Place]]:
-    """The distinct nodes of each level as (module, input, ...), by module, and each program's root. Level 0 is the stem."""
+    """Each level's distinct nodes as (module, input, ...), by module, and each program's root. Level 0 is the stem."""
     found: dict[int, dict[tuple[Any, ...], int]] = defaultdict(dict)
     roots = []
     for program, image in zip(programs, images, strict=True):

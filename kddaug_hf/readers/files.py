@@ -109,7 +109,7 @@ def json_header(path: Path, key: str) -> dict[str, str]:
     header = {}
     with open_source(path, "rt") as file:
         for name, event, value in ijson.parse(_utf8(file)):
-            if event == "start_array" and name in ("", key, "scenes") or len(header) > 100:
+            if (event == "start_array" and name in ("", key, "scenes")) or len(header) > 100:
                 break
             if event in ("string", "number"):
                 header[name] = str(value)

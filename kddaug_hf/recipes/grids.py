@@ -38,5 +38,5 @@ def _require_pictures(corpus: Corpus) -> None:
     if lacking := [image for image in asked if image not in pictured]:
         raise KddaugError(
             f"{corpus.name} has no picture for {len(lacking):,} images ({some(lacking, 3)}). Import them, leave those "
-            f"images out with `kddaug subset --images 1 --pictured`, or look at the scenes with --backbone {ATTRIBUTES}."
+            f"images out with `kddaug subset --images 1 --pictured`, or use the scenes with --backbone {ATTRIBUTES}."
         )

@@ -60,7 +60,7 @@ def classify(attributes: Iterable[str], family_of: Mapping[str, str]) -> list[tu
 
 @dataclass(frozen=True)
 class Families:
-    """The `values` of each family, in adjective order. Scenes are `complete` if they list every object and attribute."""
+    """Each family's `values`, in adjective order. Scenes are `complete` if they list every object and attribute."""
 
     values: dict[str, list[str]]
     complete: bool

@@ -63,6 +63,6 @@ class Scene:
 
 
 def _may_be(name: str, other: str) -> bool:
-    """Whether two names may fit one object, as "bananas" and "banana", "tennis ball" and "ball", or "man" and "person"."""
+    """Whether two names may fit one object, as "tennis ball" and "balls" do, or "man" and "person"."""
     heads = {singular(text.split()[-1]) for text in (name, other)}
     return len(heads) == 1 or heads <= PEOPLE

@@ -17,7 +17,8 @@ from kddaug_hf.transforms.wider_rules import WiderRules
 
 _WORDINGS = 2
 _LEAST_LIKENESS, _JITTER = 0.15, 0.1
-_RULE_SURPLUS, _TEACHER_SURPLUS = 1.0, 2.2
+# How many pairs are drawn for each row that is wanted. A teacher is seldom sure of an open answer.
+_RULE_SURPLUS, _YES_NO_SURPLUS, _OPEN_SURPLUS = 1.0, 2.0, 5.0
 
 
 def scene_vectors(detections: Detections) -> sparse.csr_array:
@@ -30,7 +31,7 @@ def scene_vectors(detections: Detections) -> sparse.csr_array:
 
 
 class Shortlist:
-    """For each image, about `budget` pairs of each method that a rule answers, and for the teachers their `shares` of it.
+    """For each image, `budget` pairs of each method that a rule answers, and for the teachers their `shares` of it.
 
     A rule's pairs are spread over the image's objects. A teacher's pairs are those whose question was first asked
     of the most similar scene, since a question takes more for granted than its nouns. `ruled` are the methods
@@ -64,7 +65,10 @@ class Shortlist:
         self._subject = factorize(pa.array(subjects, pa.string()))[0]
         method, methods = factorize(pa.array([record["method"] for record in records], pa.string()))
         self._group = 2 * method + self._ruled
-        asked = [_TEACHER_SURPLUS * shares.get(name, 0) for name in methods]
+        asked = [
+            (_YES_NO_SURPLUS if name in ("yes/no", "exist", "attribute") else _OPEN_SURPLUS) * shares.get(name, 0)
+            for name in methods
+        ]
         self._quota = np.ceil(budget * np.array([[share, _RULE_SURPLUS] for share in asked]).ravel())
         self.identity = digest(records, rules.identity, self._ruled.tolist(), self._quota.tolist(), seed)
 

@@ -1,6 +1,6 @@
-# The KDDAug paper's `basic` set and its LMH-CSS teacher, for `kddaug augment`.
-# Add `--word-vectors glove.6B.300d.txt` for its word vectors.
+# The paper's `basic` set and its LMH-CSS teacher, for `kddaug augment`.
 recipe: basic
+train_teacher: true
 paraphrase_model: google-bert/bert-base-uncased
 hidden_size: 1024
 epochs: 30

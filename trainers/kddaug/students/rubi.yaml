@@ -1,5 +1,5 @@
-# The KDDAug paper's student, for `kddaug train`. Add `--word-vectors glove.6B.300d.txt` for its word vectors.
-model: updn
+# Table 1's RUBi student, for `kddaug train` and `kddaug compare`.
+model: rubi
 hidden_size: 1024
 epochs: 30
 batch_size: 512

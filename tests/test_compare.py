@@ -1,0 +1,134 @@
+import json
+import shutil
+from collections import defaultdict
+from xml.etree import ElementTree
+
+import pytest
+import torch
+
+import kddaug_hf
+from kddaug_hf import Corpus, KddaugError, augment, compare, evaluate, resplit, subset, train
+from kddaug_hf.accuracy import harmonic_mean
+from kddaug_hf.cli.main import main
+from kddaug_hf.models.updn import UpDn, UpDnConfig
+from kddaug_hf.training.batches import Batch
+from kddaug_hf.training.css import softened_targets
+from kddaug_hf.training.objectives import rubi
+from sources import ROOT, TINY, flags, relabel
+
+
+def test_compare_reports_what_train_and_evaluate_give_and_reuses_its_runs(corpus, tmp_path, monkeypatch, capsys):
+    augment(corpus, rules_only=True)
+    result = compare(corpus, seeds=2, **TINY)
+    students = {student["name"]: student for student in result["students"]}
+    assert list(students) == ["original", "control", "basic", "balanced"]
+    train(corpus, tmp_path / "model", augmented="balanced", seed=1, **TINY)
+    near, far = (
+        evaluate(tmp_path / "model", corpus, split=s, precision="fp32")["overall"] for s in ("validation", "test")
+    )
+    runs = students["balanced"]["seeds"]
+    assert (runs["in_domain"][1], runs["out_of_distribution"][1], runs["hm"][1]) == (
+        near,
+        far,
+        harmonic_mean(near, far),
+    )
+    assert students["balanced"]["hm"] == pytest.approx(sum(runs["hm"]) / 2, abs=0.01)
+    assert result["prior"]["in_domain"] > result["prior"]["out_of_distribution"]
+    assert len(ElementTree.parse(corpus / "comparison/plot.svg").findall(".//{*}circle")) == 3 * (4 * 2 + 1)
+    assert "| updn, control |" in (corpus / "comparison/table.md").read_text()
+
+    monkeypatch.setattr("kddaug_hf.comparison.students.train", None)
+    assert main(["compare", str(corpus), "--seeds", "2", "--json", *flags(TINY)]) == 0
+    assert json.loads(capsys.readouterr().out)["students"] == result["students"]
+
+
+@pytest.mark.parametrize("schedule", ["finetune", "mixed", "joint"])
+def test_the_control_takes_as_many_steps_and_sees_no_new_row(corpus, tmp_path, schedule):
+    options = TINY | {
+        "max_steps": None,
+        "epochs": 1,
+        "finetune_epochs": 0.5,
+        "augmented": "basic",
+        "schedule": schedule,
+    }
+    real, control = (train(corpus, tmp_path / str(c), control=c, **options)["phases"] for c in (False, True))
+    assert [p["steps"] for p in real] == [p["steps"] for p in control]
+    assert {p["name"] for p in control} == {"original"}
+    assert "basic" not in json.loads((tmp_path / "True/training.json").read_text())["data"]["digests"]
+
+
+def test_hm_can_span_two_corpora(corpus, tmp_path):
+    subset(corpus, tmp_path / "other", 0.5)
+    relabel(tmp_path / "other", teacher=corpus / "teacher")
+    both = compare(corpus, in_domain=tmp_path / "other", seeds=1, **TINY)["students"][-1]
+    near, far = (compare(c, seeds=1, **TINY)["students"][-1] for c in (tmp_path / "other", corpus))
+    assert (both["in_domain"], both["out_of_distribution"]) == (near["in_domain"], far["out_of_distribution"])
+
+
+def test_rubis_question_branch_masks_the_logits_and_sends_no_gradient_to_the_question():
+    torch.manual_seed(0)
+    model = UpDn(
+        UpDnConfig(question_branch=True, feature_size=4, hidden_size=8, attention_dropout=0, classifier_dropout=0)
+    )
+    batch = Batch(
+        {"input_ids": torch.tensor([[1, 2]]), "features": torch.rand(1, 3, 4)}, torch.tensor([[0.0, 1]]), None
+    )
+    output, loss = model.train()(**batch.inputs), torch.nn.BCEWithLogitsLoss(reduction="sum")
+    expected = loss(output.logits * output.mask_logits.sigmoid(), batch.targets) + loss(
+        output.question_logits, batch.targets
+    )
+    torch.testing.assert_close(next(rubi(model, batch, None)), expected)
+    output.question_logits.sum().backward()
+    assert model.embedding.weight.grad is None and model.question_branch.classifier.weight.grad.any()
+
+
+def test_css_plus_keeps_what_the_critical_part_does_not_explain():
+    targets = softened_targets(torch.tensor([[1.0, 0.6, 0]]), torch.tensor([[0.75, 0.5, 0.5]]).logit())
+    torch.testing.assert_close(targets, torch.tensor([[0.25, 0.3, 0]]))
+
+
+def test_resplit_changes_the_priors_and_says_it_is_not_official(corpus, tmp_path):
+    resplit(corpus, tmp_path / "new")
+    new, sides = Corpus(tmp_path / "new"), defaultdict(set)
+    tables = {split: new.table("original", split).to_pylist() for split in ("train", "validation", "test")}
+    for split, rows in tables.items():
+        for row in rows:
+            sides[row["question_type"], row["answer"]].add(split == "test")
+    assert all(len(side) == 1 for side in sides.values()) and all(tables.values())
+    assert sum(map(len, tables.values())) == sum(entry["rows"] for entry in Corpus(corpus).splits().values())
+    assert {r["answer"] for r in tables["test"]} <= {r["answer"] for r in tables["train"] + tables["validation"]}
+    assert "not the official VQA-CP" in (tmp_path / "new/README.md").read_text() and "basic" not in new.configs
+    with pytest.raises(KddaugError, match="holds another corpus"):
+        resplit(corpus, corpus)
+
+
+def test_a_subset_keeps_whole_images_and_the_other_splits(corpus, tmp_path):
+    small, large = (Corpus(subset(corpus, tmp_path / str(share), share)["corpus"]) for share in (0.1, 0.5))
+    images = [set(c.table()["image_id"].to_pylist()) for c in (small, large)]
+    assert (len(images[0]), len(small.table()), images[0] < images[1]) == (8, 32, True)
+    assert small.table("original", "test") == Corpus(corpus).table("original", "test")
+    assert small.require("features")["rows"] == 8 + 80
+
+
+RECIPES = sorted((ROOT / "trainers/kddaug").rglob("*.yaml"))
+
+
+@pytest.mark.parametrize("path", RECIPES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_the_papers_recipes_run_at_toy_size(augmented, default_models, sentence_model, tmp_path, path):
+    corpus, options = (
+        shutil.copytree(augmented, tmp_path / "corpus"),
+        ["--config", path, *flags(TINY | {"max_steps": 2})],
+    )
+    if "recipe:" in path.read_text():
+        more = [
+            "--paraphrase-model",
+            sentence_model,
+            *["--teacher", corpus / "teacher"] * ("--teacher" in path.read_text()),
+        ]
+        assert main(list(map(str, ["augment", corpus, *options, *more]))) == 0
+        assert kddaug_hf.Corpus(corpus).require(list(Corpus(corpus).configs)[-1])["rows"]
+    else:
+        assert (
+            main(list(map(str, ["train", corpus, "--out", tmp_path / "model", "--augmented", "basic", *options]))) == 0
+        )
+        assert json.loads((tmp_path / "model/training.json").read_text())["objective"] == path.stem

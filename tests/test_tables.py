@@ -1,0 +1,249 @@
+import csv
+import io
+import json
+import uuid
+
+import datasets
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from huggingface_hub import HfApi
+from PIL import Image
+
+from kddaug_hf import Corpus, KddaugError, import_corpus
+from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.pictures import open_picture
+
+ROWS = [("a", "How many dogs, in all?", "007"), ("a", "Is it wet?", "None"), ("b", "What is the price?", "1.50")]
+
+
+def png(color, mode="RGB", size=(8, 6), kind="PNG", **options):
+    Image.new(mode, size, color).save(content := io.BytesIO(), kind, **options)
+    return content.getvalue()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "source/pics").mkdir(parents=True)
+    for name, color in (("a", "red"), ("b", "blue")):
+        (tmp_path / f"source/pics/{name}.png").write_bytes(png(color))
+    return tmp_path / "source"
+
+
+def imported(source, out, split="train", **options):
+    import_corpus(source, out, **options)
+    rows = Corpus(out).table("original", split, ["image_id", "question", "answer"])
+    return list(zip(*rows.to_pydict().values(), strict=True))
+
+
+def csv_text(header, rows=ROWS, **options):
+    csv.writer(text := io.StringIO(), **options).writerows([header, *rows])
+    return text.getvalue()
+
+
+HEADER = ["image", "question", "answer"]
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+FORMS = {
+    "q.csv": csv_text(HEADER),
+    "semicolons.csv": "\ufeffsep=;\n" + csv_text(["Image Path", "QUESTION", "Answer "], delimiter=";"),
+    "titled.csv": "Questions about pets\n\n" + csv_text(HEADER, [ROWS[0], [], ["", "", ""], *ROWS[1:]]),
+    "old-mac.csv": csv_text(HEADER, lineterminator="\r", quoting=csv.QUOTE_ALL),
+    "indexed.csv": csv_text(["", *HEADER], [(i, *row) for i, row in enumerate(ROWS)]),
+    "paths.tsv": csv_text(HEADER, [(f"pics\\{row[0]}.png", *row[1:]) for row in ROWS], delimiter="\t"),
+    "lists.csv": csv_text(["file_name", "question", "answers"], [(f"{i}.PNG", q, repr([a, a])) for i, q, a in ROWS]),
+    "q.jsonl": "\n\n".join(map(json.dumps, RECORDS)).replace('"1.50"', "1.50"),
+    "lines.json": "\n".join(map(json.dumps, RECORDS)),
+    "questions.json": json.dumps({"info": {"year": 1}, "data": RECORDS}),
+    "vizwiz.json": json.dumps(
+        [{"image": f"{i}.png", "question": q, "answers": [{"answer": a}] * 10} for i, q, a in ROWS]
+    ),
+    "gqa_questions.json": json.dumps(
+        {f"0{n}": {"imageId": i, "question": q, "answer": a} for n, (i, q, a) in enumerate(ROWS)}
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_of_a_table_gives_the_same_rows(folder, tmp_path, name):
+    (folder / name).write_bytes(FORMS[name].encode())
+    assert imported(folder, tmp_path / "one") == imported(folder / name, tmp_path / "two") == ROWS
+    rows = Corpus(tmp_path / "one").table().to_pylist()
+    assert [row["question_type"] for row in rows] == ["how many", "is it", "what is the"]
+    assert len({row["question_id"] for row in rows}) == 3
+    assert PictureStore(Corpus(tmp_path / "one"))["b"].getpixel((0, 0)) == (0, 0, 255)
+
+
+def test_columns_can_be_named_and_the_message_lists_them(folder, tmp_path):
+    (folder / "q.csv").write_text(csv_text(["Bild", "Frage", "Antwort"]))
+    options = {}
+    for option, name in (("question", "frage"), ("image", "Bild"), ("answer", "Antwort")):
+        with pytest.raises(KddaugError, match=rf"Bild, Frage, Antwort.*--{option}-column"):
+            import_corpus(folder, tmp_path / "corpus", **options)
+        options[f"{option}_column"] = name
+    assert imported(folder, tmp_path / "corpus", **options) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,question,answer\na,Red, or blue?,red\n", "line 2 has more cells"),
+        ('image,question,answer\na,"Why?,x\nb,How?,y\n', "check its quotes"),
+        ("image,question,answer\na,,x\n", "line 2: `question` is missing"),
+        ("image,question,answer,split\na,Why?,x,spare\n", "the split `spare`"),
+        ("image,question,answer,question_id\na,Why?,x,1\nb,Why?,x,1\n", "more than one record for question 1"),
+        ("image,question,answer,answer\na,Why?,x,y\n", "more than one column named `answer`"),
+    ],
+)
+def test_a_faulty_table_is_refused_by_line_and_nothing_is_written(folder, tmp_path, text, message):
+    (folder / "q.csv").write_text(text)
+    with pytest.raises(KddaugError, match=message):
+        import_corpus(folder, tmp_path / "corpus")
+    assert not (tmp_path / "corpus").exists()
+
+
+def test_unreadable_pictures_are_named_and_counted_and_never_stored(folder, tmp_path):
+    (folder / "secret.txt").write_text("not a picture")
+    (folder / "pics/cut.png").write_bytes(png("red", size=(99, 99))[:-40])
+    extra = [(name, "Why?", "x") for name in ("secret.txt", "cut", "gone", "gone")]
+    (folder / "q.csv").write_text(csv_text(HEADER, [*ROWS, *extra, ("b", "Who?", "")]))
+    result = import_corpus(folder, tmp_path / "corpus")
+    assert set(result["unreadable"]) == {"secret.txt", "cut", "gone"}
+    assert result["left_out"] == {"no answer": 1, "no readable picture": 4}
+    assert result["configs"] == {"original": {"train": 3}, "images": {"train": 2}}
+
+
+def test_namesakes_in_two_splits_stay_apart_and_a_bare_ambiguous_name_is_refused(tmp_path):
+    for split, color in (("train", "red"), ("valid", "blue")):
+        (tmp_path / "s" / split).mkdir(parents=True)
+        (tmp_path / "s" / split / "1.png").write_bytes(png(color))
+        (tmp_path / "s" / split / "metadata.csv").write_text("file_name,question,answer\n1.png,Why?,x\n")
+    ((other, _, _),) = imported(tmp_path / "s", tmp_path / "corpus", "validation")
+    pictures = PictureStore(Corpus(tmp_path / "corpus"))
+    assert [pictures[image].getpixel((0, 0)) for image in ("1", other)] == [(255, 0, 0), (0, 0, 255)]
+    (tmp_path / "s/train").rename(tmp_path / "s/x")
+    (tmp_path / "s/valid").rename(tmp_path / "s/y")
+    (tmp_path / "s/q.csv").write_text("image,question,answer\n1,Why?,x\n")
+    with pytest.raises(KddaugError, match="give its path"):
+        import_corpus(tmp_path / "s/q.csv", tmp_path / "other")
+
+
+def test_a_changed_picture_is_imported_again(folder, tmp_path):
+    (folder / "q.csv").write_text(csv_text(HEADER))
+    for color in ((1, 2, 3), (3, 2, 1)):
+        (folder / "pics/a.png").write_bytes(png(color))
+        import_corpus(folder / "q.csv", tmp_path / "corpus")
+        assert PictureStore(Corpus(tmp_path / "corpus"))["a"].getpixel((0, 0)) == color
+
+
+RED, BLUE = ({"bytes": png(color), "path": None} for color in ("red", "blue"))
+SHAPES = {
+    "vqav2": [
+        {
+            "image": RED,
+            "image_id": 9,
+            "question": "Why?",
+            "question_id": 1,
+            "multiple_choice_answer": "x",
+            "answers": [{"answer": "x"}],
+        }
+    ],
+    "ok-vqa": [
+        {"image": RED, "question_id": "1", "question": "Why?", "answers": ["y", "x", "x"], "question_type": "Plants"}
+    ],
+    "vqa-rad": [{"image": picture, "question": "Why?", "answer": "x"} for picture in (RED, BLUE, RED)],
+    "cauldron": [
+        {"images": [RED], "texts": [{"user": "Why?\nGive a short answer.", "assistant": "x."}] * 2},
+        {"images": [RED, BLUE], "texts": [{"user": "Which?", "assistant": "y."}]},
+    ],
+}
+
+
+def upload(tables):
+    """Each table is one config's validation split."""
+    repo, api = f"lab/d{uuid.uuid4().hex[:8]}", HfApi()
+    api.create_repo(repo, repo_type="dataset")
+    configs = [
+        {"config_name": name, "data_files": [{"split": "validation", "path": f"{name}.parquet"}]} for name in tables
+    ]
+    files = {"README.md": f"---\nconfigs: {json.dumps(configs)}\n---\n".encode()}
+    for name, table in tables.items():
+        pq.write_table(table, content := io.BytesIO())
+        files[f"{name}.parquet"] = content.getvalue()
+    for name, content in files.items():
+        api.upload_file(path_or_fileobj=content, path_in_repo=name, repo_id=repo, repo_type="dataset")
+    return repo
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_hubs_shapes_load_and_a_repeated_picture_is_stored_once(tmp_path, shape):
+    rows = imported(upload({"default": pa.Table.from_pylist(SHAPES[shape])}), tmp_path / "c", train_split="validation")
+    assert {row[1:] for row in rows} == {("Why?", "x")}
+    assert set(Corpus(tmp_path / "c").table()["question_type"].to_pylist()) == {"why"}
+    pictures = PictureStore(Corpus(tmp_path / "c"))
+    assert (len(rows), len(pictures.images)) == {"vqa-rad": (3, 2), "cauldron": (2, 1)}.get(shape, (1, 1))
+    assert pictures[rows[0][0]].getpixel((0, 0)) == (255, 0, 0)
+
+
+def test_gqas_two_configs_are_joined_and_a_hub_path_reaches_no_local_file(folder, tmp_path):
+    pictures = [{"id": "007", "image": RED}, {"id": "8", "image": {"bytes": None, "path": str(folder / "pics/b.png")}}]
+    questions = [
+        {"id": f"0{n}", "imageId": image, "question": "Why?", "answer": "x"} for n, image in enumerate(("007", "8"))
+    ]
+    repo = upload({"instructions": pa.Table.from_pylist(questions), "pictures": pa.Table.from_pylist(pictures)})
+    assert imported(repo, tmp_path / "corpus", "validation") == [("007", "Why?", "x")]
+    assert PictureStore(Corpus(tmp_path / "corpus")).images == ["007"]
+
+
+def test_a_saved_dataset_gives_its_class_labels_by_name(folder, tmp_path):
+    features = datasets.Features(
+        image=datasets.Image(), question=datasets.Value("string"), label=datasets.ClassLabel(names=["no", "yes"])
+    )
+    rows = datasets.Dataset.from_dict({"image": [RED], "question": ["Is it?"], "label": [1]}, features)
+    datasets.DatasetDict(train=rows).save_to_disk(tmp_path / "saved")
+    assert imported(tmp_path / "saved", tmp_path / "corpus")[0][1:] == ("Is it?", "yes")
+
+
+def test_coco_boxes_become_the_objects(folder, tmp_path):
+    (folder / "q.csv").write_text(csv_text(HEADER))
+    boxes = {
+        "images": [{"id": i, "file_name": f"{name}.png", "width": 8, "height": 6} for i, name in enumerate("ab")],
+        "annotations": [{"image_id": 1, "category_id": 5, "bbox": [2, 3, 4, 3]}],
+        "categories": [{"id": 5, "name": "Hot Dog"}],
+    }
+    (folder / "_annotations.coco.json").write_text(json.dumps(boxes))
+    import_corpus(folder, tmp_path / "corpus")
+    objects = Corpus(tmp_path / "corpus").table("objects", columns=["image_id", "names", "boxes"]).to_pydict()
+    assert objects == {"image_id": ["a", "b"], "names": [[], ["hot dog"]], "boxes": [[], [[0.25, 0.5, 0.75, 1]]]}
+
+
+@pytest.mark.parametrize(
+    ("content", "color"),
+    [
+        (png(90, "L"), (90, 90, 90)),
+        (png(40_000, "I;16"), (255, 255, 255)),
+        (png((255, 0, 0), "P", kind="GIF"), (255, 0, 0)),
+        (png((0, 0, 0, 0), "RGBA"), (255, 255, 255)),
+        (png((0, 255, 255, 0), "CMYK", kind="JPEG"), (255, 0, 0)),
+    ],
+)
+def test_every_mode_opens_as_the_colour_that_a_person_sees(content, color):
+    assert open_picture(content).getpixel((0, 0)) == pytest.approx(color, abs=2)
+
+
+def test_a_rotated_photo_opens_upright_and_a_huge_one_is_refused():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    assert open_picture(png("red", kind="JPEG", exif=exif)).size == (6, 8)
+    with pytest.raises(KddaugError, match="more than 150,000,000 pixels"), pytest.warns(Image.DecompressionBombWarning):
+        open_picture(png(0, "1", (13_000, 13_000)))
+
+
+def test_the_real_photos_and_gqa_import(shared_data, tmp_path):
+    configs = import_corpus(shared_data / "photos", tmp_path / "photos")["configs"]
+    assert configs == {"original": {"train": 1800, "validation": 600}, "images": {"train": 800}}
+    assert Corpus(tmp_path / "photos").table()["image_id"][0].as_py() == "1374"
+    assert imported(shared_data / "gqa", tmp_path / "gqa", "test_dev")[0] == (
+        "n578564",
+        "What is hanging above the chalkboard?",
+        "picture",
+    )

@@ -1,0 +1,7 @@
+# Table 6: fixed weights for the two teachers.
+# Give the teacher of basic.yaml with --teacher.
+name: teachers-in-domain
+recipe: basic
+teacher_weights: in-domain
+paraphrase_model: google-bert/bert-base-uncased
+precision: fp32
