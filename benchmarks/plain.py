@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import Prior, type_ids
 from kddaug_hf.models.blip import LONGEST_ANSWER
-from kddaug_hf.models.engine import NONE, Bank, Engine, pooled
+from kddaug_hf.models.engine import NONE, Bank, Engine, gated, pooled
 from kddaug_hf.models.updn import PAD, UpDn
 from kddaug_hf.text.answers import normalize
 
@@ -112,7 +112,7 @@ def generate_one(model: Any, processor: Any, picture: Image.Image, question: str
     inputs = processor(picture, question, return_tensors="pt").to(model.device)
     output = model.generate(**inputs, max_new_tokens=LONGEST_ANSWER, output_logits=True, return_dict_in_generate=True)
     probability = torch.cat(output.logits).softmax(1).amax(1).prod().item()
-    return processor.decode(output.sequences[0], skip_special_tokens=True), probability
+    return processor.decode(output.sequences[0, 1:], skip_special_tokens=True), probability
 
 
 def engine_forward(model: Engine, input_ids: Tensor, features: Tensor) -> Tensor:
@@ -130,9 +130,12 @@ def engine_forward(model: Engine, input_ids: Tensor, features: Tensor) -> Tensor
             x = image if one == NONE else outputs[one]
             if other != NONE:
                 x = F.relu(F.conv2d(torch.cat([x, outputs[other]], 1), *join[module]))
-            hidden = F.conv2d(x, *first[module], padding="same")
             if context:
-                hidden = hidden + F.conv2d(pooled(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), *context[module])
-            outputs.append(F.relu(x + F.conv2d(F.relu(hidden), *second[module], padding="same")))
+                summary = F.conv2d(pooled(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), *context[module])
+                output = F.conv2d(F.relu(F.conv2d(torch.cat([x, image], 1), *first[module]) + summary), *second[module])
+                outputs.append(gated(*(maps.permute(0, 2, 3, 1) for maps in (x, image, output))).permute(0, 3, 1, 2))
+            else:
+                hidden = F.relu(F.conv2d(x, *first[module], padding=1))
+                outputs.append(F.relu(x + F.conv2d(hidden, *second[module], padding=1)))
         roots.append(outputs[-1])
     return model.classify(torch.cat(roots).permute(0, 2, 3, 1))

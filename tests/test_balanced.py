@@ -116,7 +116,7 @@ def test_the_recipes_rows_are_true_even_and_new(tmp_path):
     assert (
         answers["Is there a cat?", "no"]
         and answers["Is there a cat?", "yes"]
-        and answers["How many dogs are there?", "0"]
+        and answers["How many cats are there?", "0"]
     )
 
 

@@ -251,7 +251,9 @@ def test_a_pushed_teacher_loads_through_auto_model_and_teaches(hub, corpus, repo
     assert results["test", "VQA accuracy (overall)"] == evaluate(f"{repo}@v1", corpus, precision="fp32")["overall"]
 
     push(corpus, repo, "v1")
-    kddaug_hf.augment(f"{repo}@v1", tmp_path / "new", teacher=f"{repo}@v1", paraphrases=0, precision="fp32")
+    kddaug_hf.augment(
+        f"{repo}@v1", tmp_path / "new", teacher=f"{repo}@v1", recipe="basic", paraphrases=0, precision="fp32"
+    )
     assert Corpus(tmp_path / "new").table("basic") == Corpus(corpus).table("basic")
     assert f"| {repo}\\@v1 | teacher pair | {commit} |" in (tmp_path / "new/README.md").read_text()
     assert train(corpus, tmp_path / "student", init=f"{repo}@v1", augmented="basic", **TINY)["phases"][0]["rows"]

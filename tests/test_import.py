@@ -236,7 +236,7 @@ def test_load_dataset_reads_every_config_and_never_stale_rows(corpus):
     assert list(original) == ["train", "validation", "test"]
     assert len(concatenate_datasets([original["train"], default])) == 320 + Corpus(corpus).require("basic")["rows"]
     assert load_dataset(str(corpus), "images", split="train")[0]["image"].size == (192, 192)
-    kddaug_hf.augment(corpus, teacher=corpus / "teacher", paraphrases=0, max_rows=7)
+    kddaug_hf.augment(corpus, teacher=corpus / "teacher", recipe="basic", paraphrases=0, max_rows=7)
     assert len(load_dataset(str(corpus), "basic", split="train")) == 7
 
 

@@ -39,7 +39,10 @@ def pairs():
 @pytest.fixture(scope="module")
 def from_photos(photos, default_models, tmp_path_factory):
     folder = tmp_path_factory.mktemp("from-photos") / "corpus"
-    return folder, augment(photos, folder, **TINY)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(choices, "_FEWEST_AUDITED", 1)
+        patch.setattr("kddaug_hf.recipes.run.can_teach", lambda *_: True)
+        return folder, augment(photos, folder, min_confidence=0, **TINY)
 
 
 def test_batched_blip_answers_equal_one_generate_call_each(tiny, pictures, pairs):
@@ -100,7 +103,9 @@ def test_a_generators_text_is_mended(text, mended):
 @pytest.mark.parametrize("kind", ["owlvit", "owlv2"])
 def test_detection_maps_over_pictures_and_equals_the_stock_model(tiny, augmented, pictures, kind):
     detector = Detector(str(tiny(kind)), ["circle", "red square", "a " * 30], "fp32")
-    inputs = detector._processor(text=[["circle", "red square"]], images=pictures["1"], return_tensors="pt")
+    inputs = detector._processor(
+        text=[["circle", "red square"]], images=pictures["1"], padding=True, return_tensors="pt"
+    )
     stock = detector._model(**inputs).logits[0].sigmoid().amax(0)
     torch.testing.assert_close(detector(pictures["1"]).peaks[:2], stock, atol=1e-4, rtol=0)
 
@@ -137,7 +142,7 @@ def test_no_teacher_is_trained_that_cannot_win_and_no_picture_is_detected_twice(
     from_photos, photos, tmp_path, monkeypatch
 ):
     folder = shutil.copytree(from_photos[0], tmp_path / "corpus")
-    monkeypatch.setattr(choices, "_audit_alone", lambda *_: {"rows": 16, "accuracy": 80.0, "prior": 35.0})
+    monkeypatch.setattr(choices, "_audit_alone", lambda *_: {"rows": 90, "accuracy": 80.0, "prior": 35.0})
     monkeypatch.setattr(choices, "train_teacher", None)
     monkeypatch.setattr(Detector, "__call__", None)
     summary = augment(photos, folder, recipe="basic", paraphrases=0, max_rows=20)
@@ -215,3 +220,9 @@ def test_a_model_of_the_wrong_kind_or_none_is_refused_before_detection(
             **{option: tiny(kind) if kind else "lab/none"},
         )
     assert "objects" not in Corpus(tmp_path / "corpus").configs
+
+
+def test_a_teacher_too_weak_for_everything_makes_no_rows(photos, default_models, tmp_path, monkeypatch):
+    monkeypatch.setattr(choices, "_FEWEST_AUDITED", 1)
+    with pytest.raises(KddaugError, match=r"No new row.*too weak.*--train-teacher"):
+        augment(photos, tmp_path / "corpus", **TINY)

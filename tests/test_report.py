@@ -25,7 +25,7 @@ def hostile(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hostile")
     splits = {"train": [row(1, HOSTILE, "no", ["dog"], 1), row(2, "Why?", "<b>odd</b>", [], 2)]}
     source = write_source(folder / "source", splits, SCENES)
-    kddaug_hf.augment(source, folder / "corpus", paraphrases=0, credit=HOSTILE, **TINY)
+    kddaug_hf.augment(source, folder / "corpus", recipe="basic", paraphrases=0, credit=HOSTILE, **TINY)
     return folder / "corpus"
 
 

@@ -111,8 +111,10 @@ def _import(
         boxes, categories = read_boxes(layout.boxes, wanted)
         if not boxes:
             raise KddaugError(f"{some(layout.boxes)} lists none of the questions' images ({some(wanted)}).")
-    if not (vocabularies or boxes or has_pictures) and ((need_objects and scenes is None) or settings.images):
+    if not (vocabularies or boxes or has_pictures) and need_objects and scenes is None:
         raise KddaugError(f"{layout.name}, with image {some(wanted, 3)}: {NO_OBJECTS}")
+    if settings.images and not has_pictures:
+        log.warning("--images: %s has no picture of image %s.", settings.images, some(wanted, 3))
     if need_objects and scenes is None and "train" not in splits:
         raise KddaugError(f"{layout.name} has no training split; use another with --train-split {next(iter(splits))}.")
 

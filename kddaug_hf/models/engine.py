@@ -22,8 +22,8 @@ Place = tuple[int, int]  # A level, and a position in it.
 class EngineConfig(PreTrainedConfig):
     """`unary` and `binary` name the modules. `grid` is the input's (channels, height, width).
 
-    A `compact` engine has 1x1 modules that also see the whole map pooled, and a pooled classifier. With
-    `pixels`, its stem first shrinks a picture to an eighth of its side.
+    A `compact` engine has gated 1x1 modules and a pooled classifier, which learn in minutes on a CPU. With
+    `pixels`, the stem first shrinks a picture to an eighth of its side.
     """
 
     model_type = "kddaug-engine"
@@ -91,6 +91,12 @@ def pooled(maps: Tensor) -> Tensor:
     return torch.cat([cells.max(1).values, cells.sum(1) * cells.shape[1] ** -0.5], 1)[:, None, None]
 
 
+def gated(maps: Tensor, image: Tensor, output: Tensor) -> Tensor:
+    """A compact module's result. Its `output` changes each cell, keeps it or not, and may restore the image's."""
+    change, keep, restore = output.split([maps.shape[3], 1, 1], 3)
+    return torch.addcmul(torch.sigmoid(4 * keep + 3) * (maps + change).relu(), torch.sigmoid(4 * restore - 3), image)
+
+
 class Engine(PreTrainedModel):
     """Runs a batch level by level, so that a sub-program that several questions ask of one image runs once."""
 
@@ -110,7 +116,8 @@ class Engine(PreTrainedModel):
         # The last module stands in for any that training never met.
         modules = len(config.binary) + len(config.unary) + 1
         self.join = Bank(max(1, len(config.binary)), 2 * width, width, 1, gain=0.7)
-        self.first, self.second = Bank(modules, width, width, kernel), Bank(modules, width, width, kernel, gain=0.1)
+        self.first = Bank(modules, 2 * width if config.compact else width, width, kernel)
+        self.second = Bank(modules, width, width + 2 * config.compact, kernel, gain=0.1)
         self.context = Bank(modules, 2 * width, width, 1, gain=0.1) if config.compact else None
         cells = (config.grid[1] // (16 if config.pixels else 2)) * (config.grid[2] // (16 if config.pixels else 2))
         self.projection = nn.Conv2d(width, (2 if config.compact else 4) * width, 1)
@@ -152,7 +159,7 @@ class Engine(PreTrainedModel):
         """The stem: (images, channels, cells) to (images, height, width, hidden)."""
         maps = self.shrink(features.unflatten(2, self.config.grid[1:]).contiguous(memory_format=torch.channels_last))
         if self.config.compact:
-            axes = torch.meshgrid(*(torch.linspace(-1, 1, side) for side in maps.shape[2:]), indexing="ij")
+            axes = torch.meshgrid(*(torch.linspace(-0.5, 0.5, side) for side in maps.shape[2:]), indexing="ij")
             maps = torch.cat([maps, torch.stack(axes).to(maps).expand(len(maps), -1, -1, -1)], 1)
         return self.stem(maps).permute(0, 2, 3, 1).contiguous()
 
@@ -180,20 +187,22 @@ class Engine(PreTrainedModel):
         join, first, second = (bank.bound(maps[0].dtype) for bank in (self.join, self.first, self.second))
         context = self.context and self.context.bound(maps[0].dtype)
         for level in levels:
-            modules, joined = [node[0] for node in level], [node for node in level if len(node) == 3]
-            inputs = _gather(maps, [node[1] for node in level[len(joined) :]])
+            modules, joined = [node[0] for node in level], [node for node in level if len(node) == 4]
+            inputs = _gather(maps, [node[2] for node in level[len(joined) :]])
             if joined:
-                sides = [_gather(maps, [node[side] for node in joined]) for side in (1, 2)]
+                sides = [_gather(maps, [node[side] for node in joined]) for side in (2, 3)]
                 inputs = torch.cat([join(torch.cat(sides, 3), modules[: len(joined)]).relu(), inputs])
-            hidden = first(inputs, modules)
             if context:
-                hidden = hidden + context(pooled(inputs), modules).to(hidden)
-            maps.append((inputs + second(hidden.relu_(), modules)).relu_())
+                image = _gather(maps, [(0, node[1]) for node in level])
+                hidden = first(torch.cat([inputs, image], 3), modules) + context(pooled(inputs), modules)
+                maps.append(gated(inputs, image, second(hidden.relu_(), modules)))
+            else:
+                maps.append((inputs + second(first(inputs, modules).relu_(), modules)).relu_())
         return UpDnOutput(logits=self.classify(_gather(maps, roots)))
 
 
 def _plan(programs: list[list[list[int]]], images: Sequence[int]) -> tuple[list[list[tuple[Any, ...]]], list[Place]]:
-    """Each level's distinct nodes as (module, input, ...), by module, and each program's root. Level 0 is the stem."""
+    """Each level's distinct nodes as (module, image, input, ...), and each program's root. Level 0 is the stem."""
     found: dict[int, dict[tuple[Any, ...], int]] = defaultdict(dict)
     roots = []
     for program, image in zip(programs, images, strict=True):
@@ -203,14 +212,14 @@ def _plan(programs: list[list[list[int]]], images: Sequence[int]) -> tuple[list[
                 break
             sources = [places[i] for i in inputs if i != NONE] or [(0, image)]
             level = 1 + max(sources)[0]
-            places.append((level, found[level].setdefault((module, *sources), len(found[level]))))
+            places.append((level, found[level].setdefault((module, image, *sources), len(found[level]))))
         roots.append(places[-1])
 
     moved: dict[Place, Place] = {}
     levels = []
     for level in sorted(found):
         nodes = sorted(found[level])
-        levels.append([(module, *(moved.get(source, source) for source in sources)) for module, *sources in nodes])
+        levels.append([(*node[:2], *(moved.get(source, source) for source in node[2:])) for node in nodes])
         moved |= {(level, found[level][node]): (level, position) for position, node in enumerate(nodes)}
     return levels, [moved[root] for root in roots]
 

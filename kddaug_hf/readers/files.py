@@ -74,7 +74,7 @@ def json_shape(path: Path) -> JsonShape:
                         break
                 if name == "item" or rest == "item":
                     return JsonShape(builder.value, key if rest else "")
-                if not builder.value.keys().isdisjoint(("question", "objects")):
+                if isinstance(builder.value.get("question"), str) or (count == 2 and "objects" in builder.value):
                     return JsonShape(builder.value, keyed=True)
             if count > 100_000:
                 break

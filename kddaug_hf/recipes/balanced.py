@@ -12,7 +12,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.funnel import Funnel, why_empty
 from kddaug_hf.recipes.paper import by_image
-from kddaug_hf.recipes.run import Run, require_rows
+from kddaug_hf.recipes.run import Run
 from kddaug_hf.recipes.shards import Shards, make_shards, map_shards
 from kddaug_hf.settings import PairSettings
 from kddaug_hf.transforms import (
@@ -34,7 +34,7 @@ from kddaug_hf.transforms import (
 
 SCHEDULE = "mixed"
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
-VERSIONS = (1, Compose.version, InitialAnswers.version)
+VERSIONS = (2, Compose.version, InitialAnswers.version)
 _IMAGE_CAP = 3
 
 
@@ -58,11 +58,11 @@ def make_rows(run: Run) -> Shards:
     asked = {method: share for method, share in shares.items() if taught is None or method in taught}
     inputs = [rules.identity, settings.only(PairSettings), ruled, per_image, run.images_per_shard, taught]
     folder = run.corpus.work / "pairs" / digest(VERSIONS, inputs, settings.kept_share < 1 and run.relevance.identity)
-    pairs = require_rows(make_shards(folder, partial(_pairs, run, rules, ruled, per_image, asked)))
+    pairs = run.require_rows(make_shards(folder, partial(_pairs, run, rules, ruled, per_image, asked)))
     if settings.keep_initial < 1:
         pairs = pairs.map("rank", RankInitialAnswers(pairs.tables(), run.relevance, settings.keep_initial))
     labelled = run.label(pairs, partial(WiderRules, detections=detections), trusted=ruled, use_initial_answers=False)
-    screened = require_rows(labelled.map("screen", Screen(settings.min_confidence)))
+    screened = run.require_rows(labelled.map("screen", Screen(settings.min_confidence)))
     caps = settings.most_per_image or math.ceil(_IMAGE_CAP * per_image), settings.most_per_question
     balance = Balance(screened.tables(list(Balance.columns)), rows, budget(run), shares, *caps, settings.seed)
     return run.sample(screened.map("balance", balance))

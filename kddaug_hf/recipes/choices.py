@@ -17,7 +17,7 @@ from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TEACHER, AugmentSettings
 from kddaug_hf.transforms import Label, Rules
 
-_LEAST_ACCURACY = 70
+_FEWEST_AUDITED, _LEAST_ACCURACY = 30, 70
 _RAREST, _MORE_ROWS = 0.05, 100
 _TEACHER_DOUBT, _RULE_DOUBT = 10, 5  # How many rows' worth of weight a guess has, against the rows that were scored.
 
@@ -42,7 +42,7 @@ def choose_teachers(data: TrainingSet, settings: AugmentSettings) -> tuple[list[
 
     pretrained = appoint(TEACHER, data, settings)
     name, theirs = pretrained.record["name"], _audit_alone(data, pretrained)
-    if not theirs["rows"]:
+    if theirs["rows"] < _FEWEST_AUDITED:
         return [pretrained], f"{name} teaches: there are too few images to train a teacher, or to audit one."
     scored = f"{theirs['accuracy']:.1f}% on {theirs['rows']:,} audited rows"
     if theirs["accuracy"] >= min(90, theirs["prior"] + most_learnable(len(data.rows))):

@@ -13,7 +13,7 @@ from kddaug_hf.digests import digest
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.choices import must_train
 from kddaug_hf.recipes.funnel import Funnel
-from kddaug_hf.recipes.run import Run, require_rows
+from kddaug_hf.recipes.run import Run
 from kddaug_hf.recipes.shards import Shards, make_shards
 from kddaug_hf.settings import PairSettings, public_name
 from kddaug_hf.transforms import (
@@ -35,7 +35,7 @@ VERSIONS = (2, Compose.version, InitialAnswers.version, Paraphrases.version)
 
 def make_rows(run: Run) -> Shards:
     settings, detections = run.settings, run.detections
-    pairs = require_rows(make_pairs(run))
+    pairs = run.require_rows(make_pairs(run))
     if settings.keep_initial < 1:
         pairs = pairs.map("rank", RankInitialAnswers(pairs.tables(), run.relevance, settings.keep_initial))
     if settings.rules_only:

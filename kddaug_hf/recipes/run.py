@@ -34,6 +34,7 @@ class Run:
         self.decisions: list[str] = []
         self.steps: list[dict[str, Any]] = []
         self.findings: dict[str, Any] | None = None
+        self._teacher_barred = False
 
     @cached_property
     def data(self) -> TrainingSet:
@@ -131,6 +132,7 @@ class Run:
         """The methods that a pair trained by default may label. Other teachers label all, which is None."""
         if self.settings.names_teachers or self.sees_pictures:
             return None if self.teachers else []
+        self._teacher_barred = True
         scores = compare_prior(self.data, rules, self.labeller)
         return self._verdict(scores, can_teach, "The teacher may label", "The teacher is too weak for", "the prior's")
 
@@ -162,15 +164,15 @@ class Run:
                 {question for rows in pairs.tables(["question"]) for question in rows[0].unique().to_pylist()}
             )
 
-        return require_rows(pairs.map("label", label, prepare))
+        return self.require_rows(pairs.map("label", label, prepare))
 
     def sample(self, rows: Shards) -> Shards:
         if not self.settings.max_rows:
             return rows
         return rows.map("sample", Sample(rows.tables(list(Sample.columns)), self.settings.max_rows, self.settings.seed))
 
-
-def require_rows(shards: Shards) -> Shards:
-    if not shards.rows:
-        raise KddaugError(why_empty(shards.steps))
-    return shards
+    def require_rows(self, shards: Shards) -> Shards:
+        if not shards.rows:
+            cure = ["A teacher that you name, or --train-teacher, labels whatever its audit."] * self._teacher_barred
+            raise KddaugError(" ".join([why_empty(self.steps + shards.steps), *self.decisions[1:], *cure]))
+        return shards

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from kddaug_hf.corpus.schema import PER_IMAGE
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.recipes.run import Run, require_rows
+from kddaug_hf.recipes.run import Run
 from kddaug_hf.recipes.shards import Shards, map_shards
 from kddaug_hf.scenes.families import NAME, Families, classify, read_families
 from kddaug_hf.settings import TemplateSettings
@@ -31,7 +31,7 @@ def make_rows(run: Run) -> Shards:
         raise KddaugError(
             f"No object in the {len(scenes):,} training scenes has both a sure attribute and a sure description."
         )
-    return run.sample(require_rows(rows))
+    return run.sample(run.require_rows(rows))
 
 
 def prepare(run: Run) -> tuple[pa.Table, Templates, str]:

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +53,7 @@ def fit(
 
     first, started = int(progress["steps"]), time.monotonic() - progress["seconds"]
     saved, losses = time.monotonic(), []
-    order = islice(data.order(phase.batch_size, phase.rows_per_image, phase.seed, first), steps - first)
+    order = data.batches(phase, first)
     for step, rows in enumerate(bar(phase.name, order, total=steps, done=first), first):
         torch.manual_seed(int(np.random.default_rng([phase.seed, step, rank]).integers(2**63)))
         for group in optimizer.param_groups:

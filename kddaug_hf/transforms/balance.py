@@ -21,7 +21,7 @@ _REASONS = (
     "its question and answer have enough rows",
     "its method has enough rows",
 )
-_OVERFLOW = 2  # A method may take this many times its share, where others cannot fill theirs.
+_OVERFLOW = 2.5  # A method may take this many times its share, where others cannot fill theirs.
 _ZEROS = 0.12
 
 

@@ -110,7 +110,7 @@ class AttributeGrids(Grids):
             point = (_point(thing["position"]) - self._low) / self._range
             distance = (x - point[0]) ** 2 + (y - point[1]) ** 2 + 9 * grid[-4]
             cell = grid[(slice(None), *np.unravel_index(distance.argmin(), distance.shape))]
-            cell[-4:] = [1, *(4 * point - 2)]
+            cell[-4:] = [1, *(point - 0.5)]
             pairs = ((pair["family"], pair["value"]) for pair in thing["attributes"])
             cell[[self._channel[pair] for pair in pairs if pair in self._channel]] = 1
         return grid

@@ -16,7 +16,7 @@ from kddaug_hf.transforms.pair_ids import mix
 from kddaug_hf.transforms.wider_rules import WiderRules
 
 _WORDINGS = 2
-_LEAST_LIKENESS, _JITTER = 0.15, 0.1
+_LEAST_LIKENESS, _JITTER = 0.08, 0.1
 # How many pairs are drawn for each row that is wanted. A teacher is seldom sure of an open answer.
 _RULE_SURPLUS, _YES_NO_SURPLUS, _OPEN_SURPLUS = 1.0, 2.0, 5.0
 
