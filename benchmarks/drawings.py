@@ -5,13 +5,13 @@
 A sphere is a disc, a cube a square and a cylinder a triangle. Metal has a white centre.
 """
 
-import argparse
 import json
 import shutil
-from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw
+
+from benchmarks.running import paths_parser
 
 SIDE, WIDTH, HEIGHT = 256, 480, 320
 CORNERS, RADII = {"sphere": 32, "cube": 4, "cylinder": 3}, {"small": 14, "large": 23}
@@ -29,10 +29,7 @@ def draw(scene: dict[str, Any]) -> Image.Image:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("clevr", type=Path)
-    parser.add_argument("out", type=Path)
-    args = parser.parse_args()
+    args = paths_parser(__doc__, "clevr", "out").parse_args()
     (args.out / "images").mkdir(parents=True)
     for path in args.clevr.rglob("CLEVR_*.json"):
         shutil.copyfile(path, args.out / path.name)

@@ -6,20 +6,16 @@ SOURCE is a folder that `kddaug augment` accepts, with 36 x 2048 features; WORK 
 The teacher is trained for a few steps only, since its accuracy does not change the time.
 """
 
-import argparse
-import time
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from transformers.utils import logging
 
 import kddaug_hf
 from benchmarks.plain import PlainLabeller, largest_difference
+from benchmarks.running import paths_parser, require_empty, timed
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.predictor import Predictor
@@ -30,22 +26,12 @@ from kddaug_hf.transforms import Label
 PLAIN_BATCH = 512
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return work(), time.perf_counter() - started
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("source", type=Path)
-    parser.add_argument("work", type=Path)
+    parser = paths_parser(__doc__, "source", "work")
     parser.add_argument("--plain-pairs", type=int, default=8192, help="pairs that the plain way labels")
     parser.add_argument("--paraphrases", type=int, default=3, help="as for `kddaug augment`")
     args = parser.parse_args()
-    datasets.disable_progress_bars()
-    logging.disable_progress_bar()
-    if args.work.exists() and any(args.work.iterdir()):
-        parser.error(f"{args.work} must be empty, or finished steps would be reused instead of timed")
+    require_empty(parser, args.work)
 
     folder, teacher_folder = args.work / "corpus", args.work / "teacher"
     kddaug_hf.import_corpus(args.source, folder)

@@ -8,7 +8,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hub.upload import NewVersion
 
 
-def publish(description: str | None, questions: str, credit: str) -> int:
+def publish(description: str | None, questions: str, credit: str, *defaults: str) -> int:
     """Import and augment the download, whose training questions match `questions`, and push it if asked to."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("download", type=Path, help="the folder that holds the unpacked files")
@@ -29,7 +29,7 @@ def publish(description: str | None, questions: str, credit: str) -> int:
         except KddaugError as error:
             parser.error(str(error))
 
-    status = kddaug(["augment", str(args.download), "--out", args.out, "--credit", credit, *augment_options])
+    status = kddaug(["augment", str(args.download), "--out", args.out, "--credit", credit, *defaults, *augment_options])
     if status or not args.repo:
         return status
     options = ["--version", args.version, "--without", args.without, "--public" if args.public else "--no-public"]

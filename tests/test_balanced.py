@@ -132,7 +132,9 @@ def test_balance_evens_answers_counting_the_original_rows_and_keeps_its_caps():
     assert balanced(rows, original, 10) == {"a": 3, "b": 7}
     assert balanced(rows, original, 99, per_question=6).total() == 6
     assert balanced([row(1, f"Which {i}?", "a", []) for i in range(20)], original, 99, per_image=4).total() == 4
-    assert balanced([*rows[:5], *(row(i, "Is it?", "no", []) for i in range(30))], original, 99)["no"] == 5
+    assert balanced([*rows[:5], *(row(i, f"Is it {i}?", "no", []) for i in range(30))], original, 99)["no"] == 5
+    lopsided = [row(i, "Is it?", "no" if i else "yes", []) for i in range(30)]
+    assert balanced([*rows, *lopsided], original, 99)["no"] == 6
 
 
 def test_the_screen_drops_unsure_unfitting_and_disputed_labels():

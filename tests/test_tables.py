@@ -88,7 +88,6 @@ def test_columns_can_be_named_and_the_message_lists_them(folder, tmp_path):
     [
         ("image,question,answer\na,Red, or blue?,red\n", "line 2 has more cells"),
         ('image,question,answer\na,"Why?,x\nb,How?,y\n', "check its quotes"),
-        ("image,question,answer\na,,x\n", "line 2: `question` is missing"),
         ("image,question,answer,split\na,Why?,x,spare\n", "the split `spare`"),
         ("image,question,answer,question_id\na,Why?,x,1\nb,Why?,x,1\n", "more than one record for question 1"),
         ("image,question,answer,answer\na,Why?,x,y\n", "more than one column named `answer`"),
@@ -105,10 +104,10 @@ def test_unreadable_pictures_are_named_and_counted_and_never_stored(folder, tmp_
     (folder / "secret.txt").write_text("not a picture")
     (folder / "pics/cut.png").write_bytes(png("red", size=(99, 99))[:-40])
     extra = [(name, "Why?", "x") for name in ("secret.txt", "cut", "gone", "gone")]
-    (folder / "q.csv").write_text(csv_text(HEADER, [*ROWS, *extra, ("b", "Who?", "")]))
+    (folder / "q.csv").write_text(csv_text(HEADER, [*ROWS, *extra, ("b", "Who?", ""), ("b", "?", "x")]))
     result = import_corpus(folder, tmp_path / "corpus")
     assert set(result["unreadable"]) == {"secret.txt", "cut", "gone"}
-    assert result["left_out"] == {"no answer": 1, "no readable picture": 4}
+    assert result["left_out"] == {"no answer": 1, "no question": 1, "no readable picture": 4}
     assert result["configs"] == {"original": {"train": 3}, "images": {"train": 2}}
 
 
@@ -247,3 +246,71 @@ def test_the_real_photos_and_gqa_import(shared_data, tmp_path):
         "What is hanging above the chalkboard?",
         "picture",
     )
+
+
+def lines(*rows):
+    return csv_text(HEADER, rows)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"TrainData.csv": lines(ROWS[0]), "testset.csv": lines(ROWS[2])},
+        {"train_data/q.csv": lines(ROWS[0]), "test_data/q.csv": lines(ROWS[2])},
+        {"train.csv": lines(ROWS[0]), "test.csv": lines(ROWS[2]), "predictions.csv": lines(ROWS[2]), "notes.json": ""},
+        {"q.json": json.dumps({"test": RECORDS[2:], "train": RECORDS[:1]})},
+        {"q.csv": csv_text([*HEADER, "Set"], [(*ROWS[0], "Training"), (*ROWS[2], "TEST")])},
+    ],
+)
+def test_no_test_row_lands_in_training_however_the_splits_are_named(folder, tmp_path, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    assert [imported(folder, tmp_path / "corpus", split) for split in ("train", "test")] == [ROWS[:1], ROWS[2:]]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"data.csv": lines(*ROWS), "test.csv": lines(ROWS[2])}, "holds most of the test rows too"),
+        ({"train_all.csv": lines(*ROWS), "train_easy.csv": lines(ROWS[2])}, "repeat each other's train questions"),
+        ({"train_test.csv": lines(*ROWS)}, "suggests both"),
+        ({"q.csv": "image,question,answer1,answer2,label\na,Why?,x,y,1\n"}, "may list choices"),
+        ({"q.tsv": 'image\tquestion\tanswer\na\tWhy?\t"stop\nb\tHow?\tx\nb\tHow long?\t12"\n'}, "not closed"),
+        ({"q.jsonl": '{"image": "a", "question": "Why \\ud83d?", "answer": "x"}'}, "half of a character"),
+    ],
+)
+def test_an_ambiguous_source_is_refused_with_its_cause(folder, tmp_path, files, message):
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    with pytest.raises(KddaugError, match=message):
+        import_corpus(folder, tmp_path / "corpus")
+
+
+@pytest.mark.parametrize(
+    "cell", ['[{"answer": "2", "sure": true}, "2", "3", null]', "[2 2 3]", "[2, 2, 3]", "2|2|3", "['2' '2' '3']"]
+)
+def test_a_cell_may_list_several_peoples_answers(folder, tmp_path, cell):
+    (folder / "q.csv").write_text(csv_text(["image", "question", "answers"], [("a", "How many?", cell)]))
+    import_corpus(folder, tmp_path / "corpus")
+    assert Corpus(tmp_path / "corpus").table()["human_answers"].to_pylist() == [["2", "2", "3"]]
+
+
+def test_a_data_frames_floats_are_whole_numbers_and_its_gaps_no_answers(folder, tmp_path):
+    (folder / "pics/a.png").rename(folder / "pics/42.png")
+    pq.write_table(
+        pa.table({"image": [42.0] * 2, "question": ["A?", "B?"], "answer": [2.0, float("nan")]}), folder / "q.parquet"
+    )
+    assert imported(folder, tmp_path / "corpus") == [("42", "A?", "2")]
+
+
+def test_a_copy_is_one_picture_and_a_missing_one_never_takes_a_namesakes_pixels(tmp_path):
+    for name, color in (("train/a", "red"), ("train/copy", "red"), ("test/gone", "blue")):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.png").write_bytes(png(color))
+    (tmp_path / "train/metadata.csv").write_text(
+        lines(*((f"{name}.png", "Why?", "x") for name in ("a", "copy", "gone")))
+    )
+    (tmp_path / "test/metadata.csv").write_text(lines(("gone.png", "Why?", "x")))
+    assert [row[0] for row in imported(tmp_path, tmp_path / "corpus")] == ["a", "a"]
+    assert PictureStore(Corpus(tmp_path / "corpus")).images == ["a", "gone"]

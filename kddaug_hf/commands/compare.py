@@ -2,11 +2,12 @@
 
 import json
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from kddaug_hf.atomic import require_ours, update_folder
-from kddaug_hf.commands.train import chosen_model, require_inputs
+from kddaug_hf.commands.train import chosen_model, chosen_schedule, require_inputs
 from kddaug_hf.comparison.students import prior_scores, students
 from kddaug_hf.comparison.subsets import augmented_subset
 from kddaug_hf.comparison.summary import SIDES, markdown, plot, summarise
@@ -64,7 +65,11 @@ def compare(corpus: str | Path, out: str | Path | None = None, **options: Any) -
 def _compare(sides: Sides, configs: list[str], settings: CompareSettings) -> list[dict[str, Any]]:
     corpora, shared = _corpora(sides), settings.only(StudentSettings)
     runs: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
-    for model in settings.model or [chosen_model(corpora[0], TrainSettings(**shared))]:
+    models = settings.model or [chosen_model(corpora[0], TrainSettings(**shared))]
+    for corpus, model, config in product(corpora, models, configs):  # Refuse now what would be refused an hour on.
+        chosen_model(corpus, student := TrainSettings(**shared, model=model, augmented=config))
+        chosen_schedule(corpus, student)
+    for model in models:
         for corpus in corpora:
             require_inputs(corpus, TrainSettings(**shared, model=model))
         for seed in range(settings.seed, settings.seed + settings.seeds):

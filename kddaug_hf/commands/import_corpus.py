@@ -108,13 +108,14 @@ def _import(
     if (tsv.labelled or pth.labelled) and not settings.boxes:
         vocabularies = Vocabulary(layout.objects_vocab, "objects"), Vocabulary(layout.attributes_vocab, "attributes")
     elif layout.boxes:
-        boxes, categories = read_boxes(layout.boxes, wanted)
+        boxes, categories = read_boxes(layout.boxes, wanted, pictures.files)
+        pictures.require_own_names((row["image_id"] for row in boxes), some(layout.boxes))
         if not boxes:
             raise KddaugError(f"{some(layout.boxes)} lists none of the questions' images ({some(wanted)}).")
     if not (vocabularies or boxes or has_pictures) and need_objects and scenes is None:
         raise KddaugError(f"{layout.name}, with image {some(wanted, 3)}: {NO_OBJECTS}")
-    if settings.images and not has_pictures:
-        log.warning("--images: %s has no picture of image %s.", settings.images, some(wanted, 3))
+    if not has_pictures and (settings.images or (layout.tables and scenes is None and not with_features)):
+        log.warning("No picture was found, of image %s; name their folder with --images.", some(wanted, 3))
     if need_objects and scenes is None and "train" not in splits:
         raise KddaugError(f"{layout.name} has no training split; use another with --train-split {next(iter(splits))}.")
 

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from kddaug_hf.arrays import about
 from kddaug_hf.commands.import_corpus import import_summary, training_identity
+from kddaug_hf.corpus.manifest import imported_configs
 from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import update_corpus
-from kddaug_hf.digests import hashes, lowest_share
+from kddaug_hf.digests import digest, hashes, lowest_share
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.source import hold_out, with_splits
 from kddaug_hf.settings import ResplitSettings, SubsetSettings
@@ -88,16 +89,14 @@ def changing_priors(rows: pa.Table, share: float, seed: int) -> np.ndarray:
 def _derive(source: Corpus, out: Path, splits: dict[str, pa.Table], note: str) -> dict[str, Any]:
     """Write `splits`, and their images' rows."""
     identity, notes = training_identity(splits["train"]), [*source.manifest["source"].get("notes", ()), note]
+    origin = digest(notes, [source.configs[name]["splits"] for name in imported_configs(source.configs)], identity)
     if is_corpus(out):
-        if (
-            Corpus(out).configs[ORIGINAL]["identity"] == identity
-            and Corpus(out).manifest["source"].get("notes") == notes
-        ):
+        if Corpus(out).manifest["source"].get("derived_from") == origin:
             return import_summary(Corpus(out))
-        raise KddaugError(f"{out} holds another corpus; choose a new --out.")
+        raise KddaugError(f"{out} holds another corpus, or one made before {source.name} changed; choose a new --out.")
     images = {image for rows in splits.values() for image in rows["image_id"].unique().to_pylist()}
     with update_corpus(out) as update:
-        update.manifest["source"] = source.manifest["source"] | {"notes": notes}
+        update.manifest["source"] = source.manifest["source"] | {"notes": notes, "derived_from": origin}
         update.replace(ORIGINAL, identity=identity)
         for name, rows in splits.items():
             update.split(ORIGINAL, name).append(rows)

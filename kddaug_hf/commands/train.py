@@ -31,7 +31,7 @@ def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]
     require_model_folder(out)
     source = Corpus(corpus, settings.join)
     settings.model = chosen_model(source, settings)
-    schedule, data = _schedule(source, settings), TrainingSet(source)
+    schedule, data = chosen_schedule(source, settings), TrainingSet(source)
     features = require_inputs(source, settings)
     rows = data.rows_with_nouns if settings.needs_objects else data.rows
 
@@ -90,7 +90,7 @@ def require_inputs(corpus: Corpus, settings: TrainSettings) -> FeatureStore:
     return FeatureStore(corpus)
 
 
-def _schedule(corpus: Corpus, settings: TrainSettings) -> str | None:
+def chosen_schedule(corpus: Corpus, settings: TrainSettings) -> str | None:
     """How the augmented rows are used, once it is sure that they can be."""
     if not settings.augmented:
         if settings.init or settings.schedule or settings.control:

@@ -12,8 +12,13 @@ from kddaug_hf.readers.files import json_records
 from kddaug_hf.readers.finding import image_id
 
 
-def read_boxes(paths: list[Path], wanted: Collection[str]) -> tuple[list[dict[str, Any]], list[str]]:
-    """Rows of the `objects` config for the `wanted` images that the files list, and the categories' names."""
+def read_boxes(
+    paths: list[Path], wanted: Collection[str], files: dict[str, Path]
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Rows of the `objects` config for the `wanted` images that the files list, and the categories' names.
+
+    `files` are the images' pictures, where those are known.
+    """
     rows, names = {}, set()
     for path in paths:
         place = str(path)
@@ -24,16 +29,17 @@ def read_boxes(paths: list[Path], wanted: Collection[str]) -> tuple[list[dict[st
             found = defaultdict(list)
             for place, record in json_records(path, "annotations"):  # noqa: B007 (the error names the place)
                 box = [float(value) for value in record["bbox"]]
-                found[record["image_id"]].append(
+                found[str(record["image_id"])].append(
                     (categories[record["category_id"]], float(record.get("score", 1)), box)
                 )
             for place, record in json_records(path, "images"):
                 by_name = image_id(PureWindowsPath(record.get("file_name", "")).stem)
-                image = by_name if by_name in wanted or "file_name" in record else str(record["id"])
+                same_file = str(record["id"]) in files and image_id(files[str(record["id"])].stem) == by_name
+                image = str(record["id"]) if same_file or "file_name" not in record else by_name
                 if image in wanted:
                     if image in rows:
                         raise KddaugError(f"{place}: image {image} has boxes already; pictures need distinct names.")
-                    rows[image] = _row(image, int(record["width"]), int(record["height"]), found[record["id"]])
+                    rows[image] = _row(image, int(record["width"]), int(record["height"]), found[str(record["id"])])
         except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
             raise KddaugError(f"{place} is not in COCO's layout: {first_line(error)} is missing or wrong.") from error
         names.update(categories.values())

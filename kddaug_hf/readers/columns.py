@@ -32,9 +32,13 @@ class Columns:
         self.answers = [people] if people else [] if settings.answer_column else numbered
         if not self.answers and not self.best_answer and not settings.answer_column:
             self.best_answer = self._find(None, "label")
+        self.may_be_choices = bool(
+            self.answers and not self.best_answer and self._find(None, "label correct correctanswer")
+        )
         self.has_answers = bool(self.answers or self.best_answer or self.turns)
-        self.split, self.nouns, self.program, self.method, self.question_type, self.answer_type = (
-            self._find(None, name) for name in ("split", "nouns", "program", "method", "questiontype", "answertype")
+        self.split = self._find(None, "split set partition")
+        self.nouns, self.program, self.method, self.question_type, self.answer_type = (
+            self._find(None, name) for name in ("nouns", "program", "method", "questiontype", "answertype")
         )
 
     def _find(self, given: str | None, usual: str) -> str | None:

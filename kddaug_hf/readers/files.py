@@ -1,9 +1,11 @@
 """Opening source files, gzipped or not, and streaming their JSON."""
 
 import gzip
+import json
+import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -13,6 +15,8 @@ import fsspec
 import ijson
 
 from kddaug_hf.errors import KddaugError, first_line
+
+_LONGEST_RECORD = 1 << 20
 
 
 @contextmanager
@@ -24,7 +28,9 @@ def open_source(path: Path, mode: str = "rb") -> Iterator[IO[Any]]:
     except UnicodeError as error:
         raise KddaugError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
     except ijson.JSONError as error:
-        raise KddaugError(f"{path} is not valid JSON ({first_line(error)}); it may be damaged or cut short.") from error
+        raise KddaugError(
+            f"{path} is not valid JSON ({first_line(error)}); it may be damaged or cut short, or hold NaN."
+        ) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise KddaugError(f"{path} is damaged ({first_line(error)}); the download may be cut short.") from error
 
@@ -61,10 +67,18 @@ class JsonShape:
 def json_shape(path: Path) -> JsonShape:
     """Reads no further than the first record."""
     with open_source(path, "rt") as file:
-        for count, (name, event, _) in enumerate(events := ijson.parse(_utf8(file), multiple_values=True)):
+        lines = (line for line in iter(lambda: file.readline(_LONGEST_RECORD), "") if line.strip())
+        start, more = next(lines, ""), next(lines, "")
+    with suppress(ValueError, RecursionError):
+        if isinstance(record := json.loads(start), dict):
+            asks = any("question" in name.lower() and isinstance(value, str) for name, value in record.items())
+            if more or asks or "objects" in record or ".jsonl" in path.name.lower():
+                return JsonShape(record, is_lines=True)
+    if ".jsonl" in path.name.lower():
+        return JsonShape({}, is_lines=True)
+    with open_source(path, "rt") as file:
+        for count, (name, event, _) in enumerate(events := ijson.parse(_utf8(file))):
             key, _, rest = name.partition(".")
-            if name == "question" and event == "string":
-                return JsonShape({"question": ""}, is_lines=True)
             if event == "start_map" and name and key not in ("info", "license", "licenses", "categories"):
                 builder = ijson.ObjectBuilder()
                 builder.event(event, None)
@@ -87,6 +101,9 @@ def json_records(path: Path, key: str | None = None) -> Iterator[tuple[str, dict
     Without `key`, they are wherever `json_shape` finds them, and a keyed record gets its key as `id`.
     """
     shape = json_shape(path) if key is None else JsonShape({}, key)
+    if shape.is_lines:
+        yield from _json_lines(path)
+        return
     with open_source(path, "rt") as file:
         _, first, _ = next(ijson.parse(_utf8(file)))
     number = 0
@@ -102,6 +119,25 @@ def json_records(path: Path, key: str | None = None) -> Iterator[tuple[str, dict
             yield f"{path}, record {number}", record
     if not number:
         raise KddaugError(f"{path} has no records: expected a list of them, bare or under `{key}`.")
+
+
+def _json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    with open_source(path, "rt") as file:
+        for number, line in enumerate(file, 1):
+            if line.strip():
+                try:
+                    record = json.loads(line, parse_float=Decimal, parse_constant=lambda _: None)
+                except (ValueError, RecursionError) as error:
+                    raise KddaugError(f"{path}, line {number} is not valid JSON ({first_line(error)}).") from error
+                if not isinstance(record, dict):
+                    raise KddaugError(f"{path}, line {number}: expected an object with named fields.")
+                yield f"{path}, line {number}", record
+
+
+def json_lists(path: Path) -> list[str]:
+    """The keys under which the file's object has lists."""
+    with open_source(path, "rt") as file:
+        return [name for name, event, _ in ijson.parse(_utf8(file)) if event == "start_array" and "." not in name]
 
 
 def json_header(path: Path, key: str) -> dict[str, str]:
@@ -121,10 +157,12 @@ def text_field(place: str, record: dict[str, Any], name: str) -> str:
     value = record.get(name)
     if value is None or isinstance(value, list | dict):
         raise KddaugError(f"{place}: `{name}` is missing, or is not text or a number.")
+    if isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value):
+        raise KddaugError(f"{place}: `{name}` has half of a character, perhaps a cut emoji.")
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
 def id_field(place: str, record: dict[str, Any], name: str) -> str:
     """An id as text. Data frames write the number 42 as 42.0."""
     text = text_field(place, record, name)
-    return text.removesuffix(".0") if isinstance(record[name], Decimal | float) else text
+    return text.removesuffix(".0") if re.fullmatch(r"[1-9]\d*\.0|0\.0", text) else text

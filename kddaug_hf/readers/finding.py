@@ -47,18 +47,25 @@ def named(files: Iterable[Path], pattern: str) -> list[Path]:
     return [path for path in found if not (path.suffix == ".gz" and path.with_suffix("") in found)]
 
 
-def split_named(name: str, whole: bool = False) -> str | None:
-    """The split that is a word of `name`, or the `whole` of it."""
+def _splits_in(name: str) -> list[str]:
+    """The splits that are words of `name`, as in `val2014`, `TestData` or `trainset`."""
+    text, found = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower(), []
     for split, word in SPLIT_WORDS.items():
-        if re.search(rf"^(?:{word})\d*$" if whole else rf"(?<![a-z])(?:{word})(?![a-z])", name.strip().lower()):
-            return split
-    return None
+        text, count = re.subn(rf"(?<![a-z])(?:{word})(?:set|data)?(?![a-z])", " ", text)
+        found += [split] * bool(count)
+    return found
 
 
-def split_of(path: Path) -> str:
-    """`path` is relative to the source, so that the source's own name has no say."""
-    by_folder = (split_named(folder.name, whole=True) for folder in path.parents)
-    return split_named(path.name) or next(filter(None, by_folder), "train")
+def split_named(name: str) -> str | None:
+    """The split that `name` names, if it names exactly one."""
+    return found[0] if len(found := _splits_in(name)) == 1 else None
+
+
+def split_of(path: Path) -> str | None:
+    """The split that a file's name gives, or else its nearest folder's. `path` is relative to the source."""
+    if len(found := _splits_in(path.name)) > 1:
+        raise KddaugError(f"The name of {path} suggests both {' and '.join(found)}; rename it.")
+    return next(filter(None, (split_named(part) for part in reversed(path.parts))), None)
 
 
 def stamps(paths: Iterable[Path]) -> list[object]:

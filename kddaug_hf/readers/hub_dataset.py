@@ -41,10 +41,10 @@ def hub_tables(name: str, settings: ImportSettings) -> list[Table]:
             batches = partial(rows.with_format("arrow").iter, 256)
             place, schema = f"{name} ({config}, {split})", rows.features.arrow_schema
             tables.append(arrow_table(place, known, schema, batches, (info.sha, config, split), settings))
-            if tables[-1].columns.question or tables[-1].columns.turns:
+            if tables[-1].has_questions:
                 asking.add(config)
     if not asking:
         raise KddaugError(no_questions_in(name, [(table.name, table.columns) for table in tables]))
     if len(asking) > 1 and not settings.source_config:
         raise KddaugError(f"{name} has questions in {' and '.join(sorted(asking))}; choose with --source-config.")
-    return sorted(tables, key=lambda table: SPLITS.index(table.split))
+    return sorted(tables, key=lambda table: SPLITS.index(str(table.split)))

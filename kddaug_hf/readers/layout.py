@@ -6,11 +6,12 @@ from pathlib import Path
 
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import ENDINGS
+from kddaug_hf.progress import log
 from kddaug_hf.readers.columns import Columns, no_questions_in
-from kddaug_hf.readers.files import json_shape
-from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_of, stamps
+from kddaug_hf.readers.files import JsonShape, json_shape
+from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps
 from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
-from kddaug_hf.readers.table_files import TABLE_FILES, Table, open_table
+from kddaug_hf.readers.table_files import TABLE_FILES, Table, open_tables
 from kddaug_hf.settings import ImportSettings
 
 
@@ -29,6 +30,8 @@ class Layout:
     objects_vocab: Path | None = None
     attributes_vocab: Path | None = None
     picture_folder: Path | None = None
+    folder_was_named: bool = False
+    table_files: set[Path] = field(default_factory=set)
 
     def fingerprint(self) -> list[object]:
         """Changes when any of the files does, pictures aside."""
@@ -57,13 +60,13 @@ def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
         if not layout.questions:
             _find_tables(layout, top, named(files, TABLE_FILES), settings)
     if settings.images:
-        layout.picture_folder = Path(settings.images)
+        layout.picture_folder, layout.folder_was_named = Path(settings.images), True
         if not layout.picture_folder.is_dir():
             raise KddaugError(f"--images: {settings.images} is not a folder.")
-    for path in map(Path, settings.scenes):
-        layout.scenes |= {
-            file: split_of(file.relative_to(path.parent)) for file in named(files_below(path), r".*\.json")
-        }
+    for top in map(Path, settings.scenes):
+        if not (found := named(files_below(top), r".*\.jsonl?")):
+            raise KddaugError(f"--scenes: there is no JSON file in {top}.")
+        layout.scenes |= {path: split_of(path.relative_to(top.parent)) or "train" for path in found}
     if settings.boxes:
         layout.boxes = [path for name in settings.boxes for path in named(files_below(Path(name)), r".*\.json")]
         if not layout.boxes:
@@ -91,28 +94,45 @@ def _find_official(layout: Layout, folder: Path, files: list[Path]) -> None:
 
 
 def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: ImportSettings) -> None:
-    others = []
+    tables, faults = [], []
     for path in paths:
-        if named([path], r".*\.json") and json_shape(path).holds_boxes:
-            layout.boxes.append(path)
-            continue
-        if named([path], r".*\.json") and json_shape(path).holds_scenes:
-            layout.scenes[path] = split_of(path.relative_to(folder))
-            continue
-        table = open_table(path, split_of(path.relative_to(folder)), settings)
-        (layout.tables if table.columns.question or table.columns.turns or table.holds_pictures else others).append(
-            table
-        )
-    if not layout.scenes and not any(table.columns.question or table.columns.turns for table in layout.tables):
-        raise KddaugError(no_questions_in(layout.name, [(t.name, t.columns) for t in others + layout.tables]))
-    layout.tables.sort(key=lambda table: SPLITS.index(table.split))
+        try:
+            shape = json_shape(path) if named([path], r".*\.jsonl?") else JsonShape({})
+            if shape.holds_boxes:
+                layout.boxes.append(path)
+            elif shape.holds_scenes:
+                layout.scenes[path] = split_of(path.relative_to(folder)) or "train"
+            else:
+                tables += open_tables(path, shape, settings)
+        except KddaugError as error:
+            if split_named(path.name) or path.stem.lower() == "metadata" or split_named(path.parent.name):
+                raise
+            faults.append(error)
+    used = [table for table in tables if table.has_questions or table.holds_pictures]
+    if not layout.scenes and not any(table.has_questions for table in used):
+        raise faults[0] if faults else KddaugError(no_questions_in(layout.name, [(t.name, t.columns) for t in tables]))
+    for fault in faults:
+        log.warning("Not imported: %s", fault)
+    for table in tables:
+        assert table.path
+        if table in used:
+            table.split = table.split or split_of(table.path.relative_to(folder))
+        elif (
+            table.columns.image or table.columns.image_id or (split_named(table.path.name) and table.columns.names[1:])
+        ):
+            log.warning("Not imported: %s has no column of questions (%s).", table.name, some(table.columns.names))
+    if any(table.split == "train" and table.has_questions for table in used):
+        for table in [table for table in used if table.has_questions and not table.split and not table.columns.split]:
+            log.warning("Not imported: %s names no split, and other files hold the training rows.", table.name)
+            used.remove(table)
+    layout.tables = sorted(used, key=lambda table: SPLITS.index(table.split or "train"))
+    layout.table_files = {table.path for table in tables if table.has_questions and table.path}
 
 
 def _find_features(layout: Layout, files: list[Path], settings: ImportSettings) -> None:
-    tables = {table.path for table in layout.tables}
     features = [path for name in settings.features for path in files_below(Path(name))] or files
     given = [Path(name) for name in settings.features if Path(name).is_file() and not name.endswith(".pth")]
-    layout.tsv = sorted({*given, *named(features, r".*\.tsv(\.\d+)?")} - tables)
+    layout.tsv = sorted({*given, *named(features, r".*\.tsv(\.\d+)?")} - layout.table_files)
     layout.pth = by_image(named(features, r".*\.pth"), "--features")
     if settings.features and not layout.tsv and not layout.pth:
         raise KddaugError(f"--features: there is no .tsv or .pth file in {some(settings.features)}.")
@@ -128,7 +148,7 @@ def pictures_in(folder: Path | None) -> list[Path]:
 def _by_split(folder: Path, paths: list[Path], kind: str) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in paths:
-        split = split_of(path.relative_to(folder))
+        split = split_of(path.relative_to(folder)) or "train"
         if found.setdefault(split, path) != path:
             raise KddaugError(f"Both {found[split]} and {path} hold the {split} {kind}; keep one dataset in a folder.")
     return {split: found[split] for split in SPLITS if split in found}

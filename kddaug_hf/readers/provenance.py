@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.readers.files import json_header
+from kddaug_hf.readers.files import json_header, json_shape
 from kddaug_hf.readers.layout import Layout
 from kddaug_hf.settings import ImportSettings
 
@@ -14,7 +14,9 @@ def describe_source(layout: Layout, settings: ImportSettings, has_pictures: bool
     paths = [*layout.questions.values(), *(table.path for table in layout.tables if table.path), *layout.scenes]
     header = (
         json_header(paths[0], "questions")
-        if paths and paths[0].name.lower().endswith((".json", ".json.gz")) and (layout.questions or layout.scenes)
+        if paths
+        and paths[0].name.lower().endswith((".json", ".json.gz"))
+        and (layout.questions or (layout.scenes and not json_shape(paths[0]).is_lines))
         else {}
     )
     stated = ", ".join(

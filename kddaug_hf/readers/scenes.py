@@ -22,15 +22,11 @@ _NOT_FAMILIES = ("id", "object_id", "attributes", "relations")
 
 
 class SceneReader:
-    """Once they are read, `complete` says whether the scenes list every object, each with the same families."""
+    """Once they are read, `complete` says whether their layout is one that lists every object."""
 
     def __init__(self, family_of: Mapping[str, str]) -> None:
-        self._family_of, self._families, self._open = family_of, set[frozenset[str]](), False
+        self._family_of, self.complete = family_of, True
         self._id_columns: dict[tuple[str, ...], str | None] = {}
-
-    @property
-    def complete(self) -> bool:
-        return not self._open and len(self._families) <= 1
 
     def read(self, files: Mapping[Path, str]) -> pa.Table:
         """Rows of the `scenes` config, from files with the split that each one's name gives."""
@@ -49,7 +45,7 @@ class SceneReader:
             self._id_columns[keys] = columns.image_id or columns.image or columns.id or "image_index"
         name = PureWindowsPath(id_field(place, record, str(self._id_columns[keys])))
         objects = record.get("objects")
-        self._open |= isinstance(objects, dict)  # GQA's graphs list what annotators noticed.
+        self.complete &= not isinstance(objects, dict)  # GQA's graphs list what annotators noticed.
         things = list(objects.values()) if isinstance(objects, dict) else objects
         if not isinstance(things, list) or not all(isinstance(thing, dict) for thing in things):
             raise KddaugError(f"{place}: `objects` must be a list of records.")
@@ -82,9 +78,8 @@ class SceneReader:
             if isinstance(value, str) and value.strip() and family not in _NOT_FAMILIES
         ]
         if isinstance(listed, list):
-            self._open = True
+            self.complete = False
             pairs += classify(listed, self._family_of)
-        self._families.add(frozenset(family for family, _ in pairs))
         return [{"family": family, "value": value} for family, value in pairs]
 
 

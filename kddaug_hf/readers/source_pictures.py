@@ -14,9 +14,9 @@ import xxhash
 from huggingface_hub import constants
 
 from kddaug_hf.digests import files_digest
-from kddaug_hf.errors import KddaugError
+from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import ENDINGS
-from kddaug_hf.readers.finding import image_id, split_of
+from kddaug_hf.readers.finding import image_id, split_named
 from kddaug_hf.readers.layout import Layout, by_image, pictures_in
 from kddaug_hf.readers.table_files import Table
 
@@ -43,6 +43,11 @@ class SourcePictures:
         self._embedded: dict[str, str] = {}
         self._ids_of: dict[str, list[str]] = defaultdict(list)
         self._known: dict[object, str] = {}
+        self.shared_names: set[str] = set()
+        # Copies of a picture become one image, unless other files describe each under its own name.
+        self._merges = not (layout.boxes or layout.scenes or layout.tsv or layout.pth)
+        self._by_size: dict[int, dict[str, Path]] = defaultdict(dict)
+        self._by_content: dict[str, str] = {}
 
     def __contains__(self, image: str) -> bool:
         return image in self.files or image in self._embedded
@@ -53,21 +58,41 @@ class SourcePictures:
         name = name.strip().replace("\\", "/")
         if content := _content(cell):
             return self._hold(place, _digest(content), given and image_id(given), image_id(_stem(name)))
-        if not name and not given:
-            raise KddaugError(f"{place}: the row names no picture.")
         key = (table.name, split, name, given)
         if key not in self._known:
             image = image_id(_stem(given or name))
             path = None if not name and image in self else self._locate(place, table, split, name or str(given))
-            if path and not filecmp.cmp(self.files.setdefault(image, path), path):
+            if path is None:
+                if name and not given and (image in self or image.lower() in self._by_stem):
+                    image = f"{image}-{_digest(name.encode())[:8]}"  # A missing b/1.jpg is not a/1.jpg.
+            elif not given and (copy := self._copy_of(path)):
+                image = copy
+            elif not _same(self.files.setdefault(image, path), path):
                 if given and name:
                     raise KddaugError(f"{place}: image {given} is both {self.files[image]} and {path}.")
+                self.shared_names.add(image)
                 image = f"{image}-{files_digest([path])[:8]}"
                 self.files[image] = path
-            elif not path and name and not given and image in self.files and "/" in name:
-                image = name  # A missing b/1.jpg must not take the place of a/1.jpg.
+            if path and self._merges:
+                self._by_size[path.stat().st_size].setdefault(image, path)
             self._known[key] = image
         return self._known[key]
+
+    def _copy_of(self, path: Path) -> str | None:
+        """The image whose file has the same bytes."""
+        if (size := path.stat().st_size) not in self._by_size:  # Files are read only once two have one size.
+            return None
+        while alike := self._by_size[size]:
+            image, other = alike.popitem()
+            self._by_content.setdefault(files_digest([other]), image)
+        return self._by_content.get(files_digest([path]))
+
+    def require_own_names(self, images: Iterable[str], source: object) -> None:
+        """Boxes and scenes name their picture by its stem, so no two pictures may share one."""
+        if shared := sorted(self.shared_names.intersection(images)):
+            raise KddaugError(
+                f"{source} describes image {some(shared)}, and several pictures have that name; rename them."
+            )
 
     def find(self, images: Iterable[str]) -> None:
         """Register the pictures that bear these ids, which no row names."""
@@ -89,34 +114,43 @@ class SourcePictures:
     def _by_stem(self) -> dict[str, list[Path]]:
         found = defaultdict(list)
         for path in pictures_in(self._folder):
-            found[image_id(path.stem).lower()].append(path)
+            found[stem := image_id(path.stem).lower()].append(path)
+            found[f"{path.parent.name.lower()}/{stem}"].append(path)
         return found
 
     def _locate(self, place: str, table: Table, split: str, name: str) -> Path | None:
         if re.match(r"https?://", name):
             name = name.partition("?")[0].rpartition("/")[2]  # Nothing is fetched, but a copy may be here.
-        bases = [table.path.parent if table.path else None, self._folder]
+        bases = [table.path.parent if table.path else None, self._folder][:: -1 if self._layout.folder_was_named else 1]
         for path in (base / name for base in bases if base):
-            if _is_file(path) and (table.path or path.resolve().is_relative_to(Path(str(self._folder)).resolve())):
+            if (
+                name
+                and _is_file(path)
+                and (table.path or path.resolve().is_relative_to(Path(str(self._folder)).resolve()))
+            ):
                 return path
         # A dataset on the Hub is untrusted, so its paths may lead only to what was downloaded.
         caches = (Path(constants.HF_HUB_CACHE).resolve(), Path(datasets.config.HF_DATASETS_CACHE).resolve())
         if not table.path and _is_file(Path(name)) and any(map(Path(name).resolve().is_relative_to, caches)):
             return Path(name)
 
-        found = self._by_stem.get(image_id(_stem(name)).lower(), [])
-        named_here = "/" in name and any(_is_folder((base / name).parent) for base in bases if base)
-        ending = [path for path in found if f"/{path.as_posix()}".lower().endswith(f"/{name.lstrip('./').lower()}")]
-        if named_here and not ending:  # Its folder is there, so a namesake in another folder is another picture.
-            found = [path for path in found if path.parent.name.lower() == PurePosixPath(name).parent.name.lower()]
-        found = (
-            ending or [p for p in found if p.parent.name.lower() == PurePosixPath(name).parent.name.lower()] or found
-        )
-        if len(found) > 1 and self._folder:
-            found = [path for path in found if split_of(path.parent.relative_to(self._folder) / "_") == split] or found
-        if other := next((path for path in found[1:] if not filecmp.cmp(found[0], path, shallow=False)), None):
+        stem, folder = image_id(_stem(name)).lower(), PurePosixPath(name).parent.name.lower()
+        found = self._by_stem.get(f"{folder}/{stem}", [])
+        # If the named folder is here, a namesake in another folder is another picture.
+        if not found and not (folder and any(_is_folder((base / name).parent) for base in bases if base)):
+            found = self._by_stem.get(stem, [])
+        found = [path for path in found if path.as_posix().lower().endswith(f"/{name.lstrip('./').lower()}")] or found
+        own = [path for path in found if self._split_of(path) == split]
+        # So is one in another split's folder, for a table that lies among its own split's pictures.
+        among_own = table.path and self._folder and self._folder in table.path.parents and self._split_of(table.path)
+        found = own or [path for path in found if not among_own or not self._split_of(path)]
+        if other := next((path for path in found[1:] if not _same(found[0], path)), None):
             raise KddaugError(f"{place}: `{name}` may be {found[0]} or {other}; give its path.")
         return found[0] if found else None
+
+    def _split_of(self, path: Path) -> str | None:
+        folders = path.parent.relative_to(Path(str(self._folder))).parts
+        return next(filter(None, map(split_named, reversed(folders))), None)
 
     def contents(self, wanted: Collection[str]) -> Iterator[tuple[str, str, bytes]]:
         """The id, file name and bytes of each `wanted` picture that the source has, once."""
@@ -132,6 +166,10 @@ class SourcePictures:
                     if content and image in left:
                         left.remove(image)
                         yield image, image, content
+
+
+def _same(one: Path, other: Path) -> bool:
+    return one == other or filecmp.cmp(one, other, shallow=False)
 
 
 def _is_file(path: Path) -> bool:

@@ -1,10 +1,10 @@
 """CSV, JSON, JSONL, parquet and Arrow files as streams of records."""
 
 import csv
-import json
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from datasets import ClassLabel, Features
 
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.readers.columns import Columns
-from kddaug_hf.readers.files import json_records, json_shape, open_source
-from kddaug_hf.readers.finding import stamps
+from kddaug_hf.readers.files import JsonShape, json_lists, json_records, open_source
+from kddaug_hf.readers.finding import split_named, stamps
 from kddaug_hf.settings import ImportSettings
 
 TABLE_FILES = r".*\.(csv|tsv|json|jsonl|ndjson|parquet|arrow)"
@@ -24,45 +24,56 @@ Records = Iterator[tuple[str, dict[str, Any]]]
 _LINES_BEFORE_HEADER = 20
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     """`records` gives each record after its place, for messages. `version` changes when they do."""
 
     name: str
-    split: str
+    split: str | None
     columns: Columns
     records: Callable[[], Records]
     version: object
     path: Path | None = None
     holds_pictures: bool = False
 
+    @property
+    def has_questions(self) -> bool:
+        return bool(self.columns.question or self.columns.turns)
 
-def open_table(path: Path, split: str, settings: ImportSettings) -> Table:
-    kind = path.name.lower().removesuffix(".gz").rpartition(".")[2]
-    version = stamps([path])
+
+def open_tables(path: Path, shape: JsonShape, settings: ImportSettings) -> list[Table]:
+    """The file's table or, for a JSON object with a list for each split, its tables."""
+    kind, version = path.name.lower().removesuffix(".gz").rpartition(".")[2], stamps([path])
     if kind in ("parquet", "arrow"):
-        schema = next(_arrow_batches(path)).schema
-        table = arrow_table(str(path), split, schema, lambda: _arrow_batches(path), version, settings)
+        table = arrow_table(
+            str(path), None, next(_arrow_batches(path)).schema, partial(_arrow_batches, path), version, settings
+        )
         table.path = path
-        return table
+        return [table]
     if kind in ("xls", "xlsx", "ods", "zip"):
         raise KddaugError(
             f"{path} cannot be read as it is; {'unpack it' if kind == 'zip' else 'save it as CSV'} first."
         )
     if kind not in ("json", "jsonl", "ndjson"):
-        return _delimited(path, split, version, settings)
+        return [_delimited(path, version, settings)]
+    if kind == "json" and not shape.first:
+        return [Table(str(path), None, Columns((), settings), lambda: iter(()), version, path)]
 
-    def records() -> Records:
-        return _json_lines(path) if kind != "json" or json_shape(path).is_lines else json_records(path)
-
-    is_empty = kind == "json" and not json_shape(path).first
-    names = dict.fromkeys(name for _, record in islice(records(), 0 if is_empty else 1000) for name in record)
-    return Table(str(path), split, Columns(names, settings), records, version, path)
+    tables = []
+    for key in filter(split_named, json_lists(path)) if split_named(shape.key) else [None]:
+        records, names = partial(json_records, path, key), dict[str, None]()
+        for number, (_, record) in enumerate(records(), 1):
+            names |= dict.fromkeys(record)
+            if number % 1000 == 0 and ((so_far := Columns(names, settings)).has_answers or not so_far.split):
+                break
+        name = f"{path} ({key})" if key else str(path)
+        tables.append(Table(name, key and split_named(key), Columns(names, settings), records, version, path))
+    return tables
 
 
 def arrow_table(
     name: str,
-    split: str,
+    split: str | None,
     schema: pa.Schema,
     batches: Callable[[], Iterable[Any]],
     version: object,
@@ -70,9 +81,13 @@ def arrow_table(
 ) -> Table:
     """A table of Arrow `batches`. Class labels, which are stored as numbers, come as their names."""
     classes = {c: kind.names for c, kind in Features.from_arrow_schema(schema).items() if isinstance(kind, ClassLabel)}
+    floats = [column.name for column in schema if pa.types.is_floating(column.type)]
 
     def records() -> Records:
         for number, record in enumerate((record for batch in batches() for record in batch.to_pylist()), 1):
+            for column in floats:  # Data frames store a column of whole numbers with gaps so.
+                if (value := record[column]) is not None:
+                    record[column] = None if math.isnan(value) else int(value) if value.is_integer() else value
             for column, names in classes.items():
                 record[column] = names[record[column]] if record[column] in range(len(names)) else None
             yield f"{name}, row {number}", record
@@ -99,20 +114,7 @@ def _arrow_batches(path: Path) -> Iterator[pa.Table | pa.RecordBatch]:
         raise KddaugError(f"{path} is damaged ({first_line(error)}); the download may be cut short.") from error
 
 
-def _json_lines(path: Path) -> Records:
-    with open_source(path, "rt") as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
-                try:
-                    record = json.loads(line, parse_float=Decimal, parse_constant=lambda _: None)
-                except (ValueError, RecursionError) as error:
-                    raise KddaugError(f"{path}, line {number} is not valid JSON ({first_line(error)}).") from error
-                if not isinstance(record, dict):
-                    raise KddaugError(f"{path}, line {number}: expected an object with named fields.")
-                yield f"{path}, line {number}", record
-
-
-def _delimited(path: Path, split: str, version: object, settings: ImportSettings) -> Table:
+def _delimited(path: Path, version: object, settings: ImportSettings) -> Table:
     """The header is the first line that some separator cuts into a column of questions and others."""
     with open_source(path, "rt") as file:
         start = [line[:10_000] for line in islice(file, _LINES_BEFORE_HEADER)]
@@ -145,6 +147,10 @@ def _delimited(path: Path, split: str, version: object, settings: ImportSettings
                         raise KddaugError(
                             f"{place} has more cells than the header; put quotes around text with `{separator}`."
                         )
+                    if any(line.count(separator) >= len(names) - 1 for cell in cells for line in cell.splitlines()[1:]):
+                        raise KddaugError(
+                            f"{place}: a quotation mark on an earlier line is not closed, so rows ran together."
+                        )
                     if any(cells) and cells != names:
                         yield place, dict(zip(names, cells, strict=False))
             except csv.Error as error:
@@ -152,7 +158,7 @@ def _delimited(path: Path, split: str, version: object, settings: ImportSettings
 
     return Table(
         str(path),
-        split,
+        None,
         Columns([name[:40] if not headers else name for name in names], settings),
         records,
         version,

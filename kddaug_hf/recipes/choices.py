@@ -133,8 +133,8 @@ def compare_prior(
     by_prior[tested] = accuracies(Prior(rest).guess(rows["question_type"].filter(tested)), rows.filter(tested))
     return {
         method: (
-            _expected(by_teacher, weights, tested & (methods == method), 0, 1),
-            _expected(by_prior, weights, tested & (methods == method), 0, 1),
+            _expected(by_teacher, weights, tested & (methods == method), 0, _RULE_DOUBT),
+            _expected(by_prior, weights, tested & (methods == method), 0, _RULE_DOUBT),
         )
         for method in sorted(set(methods.tolist()))
     }

@@ -30,7 +30,7 @@ from kddaug_hf.transforms.base import Tally
 
 SCHEDULE = "finetune"
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
-VERSIONS = (2, Compose.version, InitialAnswers.version, Paraphrases.version)
+VERSIONS = (3, Compose.version, InitialAnswers.version, Paraphrases.version)
 
 
 def make_rows(run: Run) -> Shards:

@@ -1,11 +1,13 @@
 """The second paper's recipe: simple questions made from each scene's attributes."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kddaug_hf.arrays import list_lengths
 from kddaug_hf.corpus.schema import PER_IMAGE
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
@@ -52,7 +54,7 @@ def prepare(run: Run) -> tuple[pa.Table, Templates, str]:
 
 
 def families_of(scenes: pa.Table, complete: bool) -> Families:
-    """The families and values that occur in these rows of the `scenes` config."""
+    """The families and values that occur in these `scenes`, which are `complete` only if no object lacks one."""
     pairs = pc.list_flatten(pc.struct_field(pc.list_flatten(scenes["objects"]), "attributes"))
     distinct = pa.table({name: pc.struct_field(pairs, name) for name in ("family", "value")}).group_by(
         ["family", "value"]
@@ -60,7 +62,8 @@ def families_of(scenes: pa.Table, complete: bool) -> Families:
     values = defaultdict(list)
     for pair in distinct.aggregate([]).to_pylist():
         values[pair["family"]].append(pair["value"])
-    return Families.of(values, complete)
+    counts = list_lengths(pc.struct_field(pc.list_flatten(scenes["objects"]), "attributes"))
+    return Families.of(values, complete and bool((counts == len(values)).all()))
 
 
 def _detected_scenes(run: Run) -> pa.Table:
@@ -70,11 +73,10 @@ def _detected_scenes(run: Run) -> pa.Table:
         pairs = [(NAME, noun), *classify([attribute or ""], family_of)]
         return {"attributes": [{"family": family, "value": value} for family, value in pairs]}
 
-    rows = [
-        {
-            "image_id": image,
-            "objects": [thing(noun, a) for noun, boxes in detections[image].items() if noun for a in boxes],
-        }
-        for image in detections.images
-    ]
+    def things(image: str) -> Iterator[dict[str, Any]]:
+        for noun, attributes in detections[image].items():
+            # A box under the threshold may be another such object, of any colour.
+            yield from (thing(noun, a) for a in [*attributes, *[None] * detections.has_faint(image, noun)] if noun)
+
+    rows = [{"image_id": image, "objects": list(things(image))} for image in detections.images]
     return pa.Table.from_pylist(rows, PER_IMAGE["scenes"].arrow_schema)

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from kddaug_hf.scenes.families import NAME, Description
-from kddaug_hf.text.inflection import singular
-from kddaug_hf.text.lexicon import PEOPLE
+from kddaug_hf.text.lexicon import kin
 
 
 def members(objects: int) -> Iterator[int]:
@@ -50,7 +49,7 @@ class Scene:
         objects = self.having.get((family, value), 0) | (self.everything & ~self._settled[family])
         if family == NAME:
             for i, thing in enumerate(self.objects):
-                objects |= _may_be(thing.get(NAME, value), value) << i
+                objects |= (kin(thing.get(NAME, value)) == kin(value)) << i
         return objects
 
     def matching(self, description: Description) -> int | None:
@@ -60,9 +59,3 @@ class Scene:
             sure &= self.having.get((family, value), 0)
             possible &= self.may_have(family, value)
         return sure if sure == possible else None
-
-
-def _may_be(name: str, other: str) -> bool:
-    """Whether two names may fit one object, as "tennis ball" and "balls" do, or "man" and "person"."""
-    heads = {singular(text.split()[-1]) for text in (name, other)}
-    return len(heads) == 1 or heads <= PEOPLE

@@ -7,6 +7,7 @@ from random import Random
 from kddaug_hf.scenes.families import NAME, Description, Families
 from kddaug_hf.scenes.scene import Scene, members
 from kddaug_hf.scenes.wording import Question, Things
+from kddaug_hf.text.lexicon import kin
 
 Answered = Iterator[tuple[Question, str]]
 _EXIST_CHANCE = 0.25
@@ -53,9 +54,16 @@ class SceneQuestions:
             for (first,) in self._unique(thing, 1):
                 for family, value in pairs:
                     if family != first[0] and self._random.random() < _EXIST_CHANCE:
-                        lacked = [other for other in self._families.values[family] if other != value and family != NAME]
+                        lacked = self._lacked(family, value)
                         asked = self._random.choice(lacked) if lacked and self._random.random() < 0.5 else value
-                        yield Question("exist", Things(self._ordered((first, (family, asked))))), _yes(asked == value)
+                        things = Things(self._ordered((first, (family, asked))))
+                        if lacked:  # Otherwise the answer could only be yes.
+                            yield Question("exist", things), _yes(asked == value)
+
+    def _lacked(self, family: str, value: str) -> list[str]:
+        """The values that an object with `value` surely lacks. Where people chose the words, gray may be silver."""
+        same = str if self._families.complete else kin
+        return [other for other in self._families.values[family] if same(other) != same(value) and family != NAME]
 
     def counting(self, count: int) -> Answered:
         """Count what fits a description, or compare two such counts."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from kddaug_hf.scenes.families import Description, Families
 from kddaug_hf.scenes.programs import Node
+from kddaug_hf.text.inflection import is_mass
 
 _RELATIONS = {"left": "left of", "right": "right of", "front": "in front of"}
 
@@ -81,7 +82,15 @@ def text_of(question: Question, families: Families) -> str:
             return f"How many {other}{phrase(things, True)} are there{link(True)}?"
         if plural:
             return f"Are there any {other}{phrase(things)}{link(True)}?"
-        article = "another" if other else "an" if phrase(things)[0] in "aeiou" else "a"
+        article = (
+            "any"
+            if is_mass(phrase(things).split()[-1])
+            else "another"
+            if other
+            else "an"
+            if phrase(things)[0] in "aeiou"
+            else "a"
+        )
         return f"Is there {article} {phrase(things)}{link(False)}?"
     if root == "equal_integer":
         return f"Are there as many {phrase(things, True)} as {phrase(others, True)}?"

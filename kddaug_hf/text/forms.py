@@ -29,7 +29,9 @@ _CLAIM = re.compile(
     rf"(?:is|are) (?:(?:this|that|it|these|those|they) (?:an? )?(?P<thing>\w+(?: \w+)?)"
     rf"|(?:{_THE})?(?P<subject>\w+) (?:(?P<verb>\w+ing(?: \w\w)?) (?:an? )?)?(?P<act>\w+))"
 )
-_TURNS = frozenset("or not no t without only more than other need want like could would should can will".split())
+_TURNS = frozenset(
+    "or not no t for as missing without only more than other need want like could would should can will".split()
+)
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,16 @@ def template_of(question: str, noun: str, lexicon: Lexicon, start: int = 0) -> T
     return Template(question[: spans[first][0]], question[spans[last][1] :], "are" in text if many is None else many)
 
 
+def is_narrower(question: str, noun: str) -> bool:
+    """Whether the question is about men or women, where the detector knows only people."""
+    return noun == "person" and not {"man", "men", "woman", "women"}.isdisjoint(words(question))
+
+
 def plain_form(question: str, noun: str, lexicon: Lexicon) -> tuple[str, Template] | None:
     """The form of a question that asks only whether `noun` is there, how many, what colour, or whether some colour."""
     template = template_of(question, noun, lexicon)
-    if template is None or (noun == "person" and not {"man", "men", "woman", "women"}.isdisjoint(words(question))):
-        return None  # A detector that knows only people cannot count the women.
+    if template is None or is_narrower(question, noun):
+        return None
     after = ("C" if word in COLOR_WORDS else word for word in words(template.after))
     shape = " ".join([*words(template.before), "N", *after])
     return next(((form, template) for form, pattern in _FORMS.items() if re.fullmatch(pattern, shape)), None)

@@ -25,6 +25,8 @@ _ONLY_PLURAL = frozenset(
 _INVARIANT = frozenset("sheep deer fish moose bison cattle aircraft series species".split())
 _UNCHANGED = _ONLY_PLURAL | _INVARIANT | frozenset("christmas news lens gas canvas ramen abdomen specimen".split())
 
+_MASS = frozenset("grass water snow sand dirt ground hair food bread cheese rice meat paper luggage furniture".split())
+
 
 @lru_cache(maxsize=1 << 16)
 def singular(word: str) -> str:
@@ -53,3 +55,8 @@ def plural(word: str) -> str:
 def is_plural(word: str) -> bool | None:
     """None for a word that is the same in both numbers."""
     return None if word in _INVARIANT else word in _ONLY_PLURAL or singular(word) != word
+
+
+def is_mass(word: str) -> bool:
+    """Whether the noun takes no "a"."""
+    return word in _MASS

@@ -1,6 +1,7 @@
 """One name for each thing, whether a question or a detector speaks of it."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from kddaug_hf.text.inflection import plural, singular
 from kddaug_hf.text.questions import words
@@ -15,6 +16,31 @@ PEOPLE = frozenset(
     skater skateboarder snowboarder rider batter catcher umpire pitcher driver passenger pedestrian spectator worker
     """.split()
 )
+# Words that may name the same thing, or the same colour.
+_KIN = {
+    word: group[0]
+    for group in map(
+        str.split,
+        """
+        sofa couch, bicycle bike, motorcycle motorbike scooter, dog puppy, cat kitten, cow cattle bull calf, sheep lamb,
+        horse pony, airplane plane jet aircraft airliner, tv television monitor screen, phone cellphone telephone,
+        refrigerator fridge, boat ship sailboat, cup mug, racket racquet, hat cap, jacket coat, bag purse handbag,
+        suitcase luggage, street road, stove oven, gray grey silver, brown tan beige, yellow gold, red maroon
+        """.split(","),
+    )
+    for word in group
+} | dict.fromkeys(PEOPLE, "person")
+# A detector with fixed names gives each box one, and seldom one of these, so its silence says nothing of them.
+CATEGORIES = frozenset(
+    "animal pet vehicle food fruit vegetable meat dessert drink plant furniture appliance toy clothes utensil".split()
+)
+
+
+@lru_cache(maxsize=1 << 16)
+def kin(name: str) -> str:
+    """Equal for names that may fit one thing, such as "tennis ball" and "balls", or "man" and "player"."""
+    head = singular(name.rpartition(" ")[2])
+    return _KIN.get(head, head)
 
 
 def _phrase(parts: list[str]) -> str:

@@ -2,14 +2,14 @@
 
 import re
 
+from kddaug_hf.text.inflection import plural
+from kddaug_hf.text.lexicon import PEOPLE
 from kddaug_hf.text.questions import words
 
-_PERSON = (
-    r"(?:he|she|they|him|her|his|their|anyone|someone|everyone|man|men|woman|women|person|people|boys?|girls?|guys?|"
-    r"lady|ladies|child|children|kids?|baby|babies|players?|couple|family|males?|females?|gentleman|gentlemen|"
-    r"skiers?|surfers?|skaters?|skateboarders?|snowboarders?|riders?|batter|pitcher|catcher|umpire|driver|chef|"
-    r"bride|groom|students?|workers?|individuals?|adults?|humans?)"
-)
+_PRONOUNS = "he she they him her his their anyone someone everyone".split()
+_OTHERS = "couple family chef bride groom student individual"
+_NOUNS = sorted({*PEOPLE, *_OTHERS.split()})
+_PERSON = f"(?:{'|'.join([*_PRONOUNS, *_NOUNS, *map(plural, _NOUNS)])})"
 _ALWAYS = re.compile(
     r"\b(?:ethnicit(?:y|ies)|racial|nationalit(?:y|ies)|caucasians?|african americans?|hispanics?|latin[oa]s?|"
     r"asians|religions?|muslims?|jews?|jewish|christians?|catholics?|hindus?|buddhists?|sikhs?|atheists?|"
@@ -23,8 +23,9 @@ _ABOUT_A_PERSON = re.compile(
     r"attractive|beautiful|handsome|pretty|ugly|cute|good looking|fat|thin|skinny|chubby|slim|weigh|weight|in shape)\b"
 )
 _COLOR_OF_A_PERSON = re.compile(
-    rf"\b(?:black|white|brown) {_PERSON}\b|\b{_PERSON} (?:all |both )?(?:black|white|straight|hot)(?: or \w+)?$|"
-    rf"\bcolou?r (?:is|are|of) (?:the |this |that |these )?{_PERSON}$"
+    rf"\b(?:black|white|brown|tan) {_PERSON}\b|"
+    rf"\b{_PERSON} (?:all |both )?(?:black|white|brown|tan|straight|hot)(?: or \w+)?$|"
+    rf"\bcolou?r (?:is|are|of) (?:the |this |that |these )?(?:\w+ )?{_PERSON}(?: 's face| face)?$"
 )
 _MENTIONS_A_PERSON = re.compile(rf"\b{_PERSON}\b")
 

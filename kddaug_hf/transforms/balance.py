@@ -20,7 +20,9 @@ _REASONS = (
     "its answer type would be more than half of the rows",
     "its question and answer have enough rows",
     "its method has enough rows",
+    "its question nearly always has this one of yes and no",
 )
+_LOPSIDED = 3
 _OVERFLOW = 2.5  # A method may take this many times its share, where others cannot fill theirs.
 _ZEROS = 0.12
 
@@ -32,11 +34,17 @@ def method_shares(methods: Iterable[str]) -> dict[str, float]:
     return {method: root / sum(roots.values()) for method, root in roots.items()}
 
 
-def _cells(rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
-    """A hash of each row's question, and one of its question and answer."""
+def _cells(rows: pa.Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Hashes of each row's question, of it with its answer, and of it with the opposite answer if there is one."""
     (question, questions), (answer, answers) = factorize(rows["question"]), factorize(rows["answer"])
-    asked = hashes(map(question_key, questions))[question]
-    return asked, mix(asked + hashes(map(normalize, answers), 1)[answer])
+    asked, forms = hashes(map(question_key, questions))[question], list(map(normalize, answers))
+    opposites = [{"yes": "no", "no": "yes"}.get(form, form) for form in forms]
+    return asked, mix(asked + hashes(forms, 1)[answer]), mix(asked + hashes(opposites, 1)[answer])
+
+
+def _occurrences(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    among = np.sort(among)
+    return np.searchsorted(among, values, "right") - np.searchsorted(among, values)
 
 
 class Balance(Transform):
@@ -67,13 +75,15 @@ class Balance(Transform):
         pair, *columns = map(np.concatenate, zip(*parts, strict=True))
         shuffled = np.argsort(pair)
         self._pairs, self._seed = pair[shuffled], seed
-        question, cell, image, method, kind = (column[shuffled] for column in columns)
+        question, cell, opposite, image, method, kind = (column[shuffled] for column in columns)
 
-        given = np.sort(_cells(original)[1])
-        rounds = rank_within(cell) + np.searchsorted(given, cell, "right") - np.searchsorted(given, cell)
+        given = _cells(original)[1]
+        rounds = rank_within(cell) + _occurrences(cell, given)
+        self._fates, turns = np.zeros(len(pair), np.int8), np.empty(len(pair))
         order = np.argsort(rounds, kind="stable")
         weights = np.array([shares.get(name, min(shares.values())) for name in methods.values])
-        self._fates, turns = np.zeros(len(pair), np.int8), np.empty(len(pair))
+        even = (cell == opposite) | (rounds < _LOPSIDED * (1 + _occurrences(opposite, np.concatenate([cell, given]))))
+        order = self._keep(order, even[order], 6)
         turns[order] = rank_within(method[order]) / weights[method[order]]
         order = order[np.argsort(turns[order], kind="stable")]
         order = self._keep(order, turns[order] < _OVERFLOW * budget, 5)

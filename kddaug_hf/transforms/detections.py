@@ -4,7 +4,7 @@ import copy
 from collections.abc import Collection, Iterable
 
 from kddaug_hf.digests import digest
-from kddaug_hf.text.lexicon import PEOPLE, Lexicon
+from kddaug_hf.text.lexicon import CATEGORIES, Lexicon, kin
 from kddaug_hf.transforms.base import Rows, as_table
 
 COLUMNS = ["image_id", "absent", "names", "scores", "attributes", "attribute_scores"]
@@ -31,9 +31,9 @@ class Detections:
     ) -> None:
         self.lexicon, self.images = lexicon, list(images)
         self._found: dict[str, dict[str, list[str | None]]] = {image: {} for image in images}
-        # For each image, the nouns that are surely absent or, if the detector does not say, those that may be there.
+        # Sets of names as bits: those of each image's boxes under the threshold, and those that are surely absent.
+        self._faint: dict[str, int] = {}
         self._absent: dict[str, int] = {}
-        self._suspected: dict[str, int] = {}
         self._bits: dict[str, int] = {}
         for batch in as_table(objects).select(COLUMNS).to_batches(2048):
             for image, absent, names, *others in zip(*(column.to_pylist() for column in batch.columns), strict=True):
@@ -45,15 +45,16 @@ class Detections:
                 for name, _, attribute, score in sorted(sure, key=lambda box: -box[1]):
                     certain = attribute if score is None or exceeds(score, attribute_threshold) else None
                     self._found[image].setdefault(lexicon.noun(name), []).append(certain)
-                if absent is None:
-                    self._suspected[image] = self._bitset(filter(None, names))
-                else:
-                    self._absent[image] = self._bitset(absent)
-        sets = [[hex(bits) for bits in by_image.values()] for by_image in (self._absent, self._suspected)]
+                scored = zip(names, scores, strict=True)
+                faint = (name for name, score in scored if name and not exceeds(score, object_threshold))
+                self._faint[image] = self._bitset(kin(lexicon.noun(name)) for name in faint)
+                if absent is not None:
+                    self._absent[image] = self._bitset(map(lexicon.noun, absent))
+        sets = [[hex(bits) for bits in by_image.values()] for by_image in (self._absent, self._faint)]
         self.identity = digest(self._found, self.images, lexicon.nouns, sets, list(self._bits))
 
     def _bitset(self, names: Iterable[str]) -> int:
-        return sum({self._bits.setdefault(self.lexicon.noun(name), 1 << len(self._bits)) for name in names})
+        return sum({self._bits.setdefault(name, 1 << len(self._bits)) for name in names})
 
     def __contains__(self, image: str) -> bool:
         return image in self._found
@@ -61,17 +62,28 @@ class Detections:
     def __getitem__(self, image: str) -> dict[str, list[str | None]]:
         return self._found.get(image, {})
 
+    def has_faint(self, image: str, noun: str) -> bool:
+        """Whether a box under the threshold may be one of `noun`."""
+        return bool(self._faint.get(image, 0) & self._bits.get(kin(noun), 0))
+
+    def has_kin(self, image: str, noun: str) -> bool:
+        """Whether a box under another name may be one of `noun`."""
+        return any(other != noun and kin(other) == kin(noun) for other in self[image])
+
     def lacks(self, image: str, noun: str) -> bool:
         """Whether `noun` is surely not in the image."""
-        if noun in self[image] or (noun in PEOPLE and not PEOPLE.isdisjoint(self[image])):
-            return False  # Detectors call one person a man, a player or a skier as they please.
-        if image in self._suspected:
-            return self.lexicon.knows(noun) and not self._suspected[image] & self._bits.get(noun, 0)
-        return bool(self._absent.get(image, 0) & self._bits.get(noun, 0))
+        if image not in self._faint or noun in self[image] or self.has_kin(image, noun):
+            return False
+        if image in self._absent:
+            return bool(self._absent[image] & self._bits.get(noun, 0))
+        return self.lexicon.knows(noun) and noun not in CATEGORIES and not self.has_faint(image, noun)
 
     def without(self, rejected: Collection[tuple[str, str]]) -> "Detections":
         """A copy in which each (image, noun) of `rejected` is neither there nor surely absent."""
         fewer, gone = copy.copy(self), set(rejected)
         fewer._found = {i: {n: boxes for n, boxes in self[i].items() if (i, n) not in gone} for i in self.images}
+        fewer._faint, fewer._bits = dict(self._faint), dict(self._bits)
+        for image, noun in sorted(gone):
+            fewer._faint[image] |= fewer._bitset([kin(noun)])
         fewer.identity = digest(self.identity, sorted(gone))
         return fewer

@@ -98,7 +98,7 @@ class AttributeGrids(Grids):
             )
         points = np.array([_point(position) for position in positions.to_pylist()])
         self._low, self._range = points.min(0), np.ptp(points, axis=0).clip(1e-6)
-        super().__init__({"name": ATTRIBUTES, "revision": digest(pairs)}, self._low.tolist(), self._range.tolist())
+        super().__init__({"name": ATTRIBUTES, "revision": digest(pairs, self._low.tolist(), self._range.tolist())})
 
     def grids(self, rows: pa.Table) -> Iterable[np.ndarray]:
         return map(self._grid, rows["objects"].to_pylist())

@@ -12,13 +12,14 @@ from kddaug_hf.arrays import Numbering
 from kddaug_hf.corpus.schema import PER_IMAGE, ROW_SCHEMA, with_columns
 from kddaug_hf.digests import digest
 from kddaug_hf.scenes.executor import execute
-from kddaug_hf.scenes.families import Families
+from kddaug_hf.scenes.families import NAME, Families
 from kddaug_hf.scenes.programs import Node
 from kddaug_hf.scenes.scene import Scene
 from kddaug_hf.scenes.templates import SceneQuestions
-from kddaug_hf.scenes.wording import Question, program_of, text_of
+from kddaug_hf.scenes.wording import Question, Things, program_of, text_of
 from kddaug_hf.settings import TemplateSettings
 from kddaug_hf.text.answers import answer_type
+from kddaug_hf.text.lexicon import kin
 from kddaug_hf.text.questions import question_key
 from kddaug_hf.text.sensitive import is_sensitive
 from kddaug_hf.transforms.base import Transform
@@ -61,7 +62,7 @@ class Templates(Transform):
             for question, answer in self._questions(image, scene):
                 if question not in known:
                     text = text_of(question, self._families)
-                    barred = not self._settings.allow_sensitive and is_sensitive(text)
+                    barred = not self._settings.allow_sensitive and (is_sensitive(text) or _describes_a_body(question))
                     known[question] = len(known), text, question_key(text), program_of(question), barred
                 number, text, key, program, barred = known[question]
                 if barred or key in taken or (image, key) in self._asked:
@@ -95,6 +96,18 @@ class Templates(Transform):
         answered = {name: labelled[name] for name in ("answer", "answer_type", "labels", "scores", "confidence")}
         made = with_columns(made, image_id=rows["image_id"].take(np.array(owners, np.int64)), **answered)
         return with_columns(made, question_id=pair_ids(made))
+
+
+def _describes_a_body(question: Question) -> bool:
+    """Whether it names a person's colour or size, or asks for it."""
+    descriptions = [
+        dict(d) for things in question[1:] if isinstance(things, Things) for d in (things.description, things.anchor)
+    ]
+    return any(
+        kin(named.get(NAME, "")) == "person"
+        and not {"color", "size"}.isdisjoint([*named, question.root.partition("_")[2]])
+        for named in descriptions
+    )
 
 
 def _method(question: Question) -> str:

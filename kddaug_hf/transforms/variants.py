@@ -47,6 +47,7 @@ def _variants(records: list[dict[str, Any]], rules: WiderRules, seed: int) -> It
         if (form := rules.form(row["question"], row["nouns"])) and form[0] == row["method"] and _is_sound(*form):
             sources[form[0]].setdefault(form[1], row)
             uses[form[1]] += 1
+            fits[row["nouns"][0]].add(form[0])
             if form[0] in ("color", "attribute") and row["nouns"][0] not in PEOPLE:
                 fits[row["nouns"][0]].add("colored")
     shown = {noun for image in rules.detections.images for noun in rules.shown(image)}
@@ -54,6 +55,7 @@ def _variants(records: list[dict[str, Any]], rules: WiderRules, seed: int) -> It
     for noun in sorted(n for n in shown if mentions[n] > 1 and (lexicon.knows(n) or n in rules.cues.members)):
         for method, templates in sources.items():
             needs = {"colored"} if method in ("color", "attribute") else set()
+            needs |= set() if lexicon.knows(noun) else {method}  # "Is there a game?" does not follow from "What game".
             usable = [
                 template for template in templates if needs | _gaps(template) <= fits[noun] | _implied(fits[noun])
             ]
@@ -84,4 +86,8 @@ def _is_sound(form: str, template: Template) -> bool:
     """Whether another noun can take the gap: not in "Is there water?", "Is there skis?" or "How many man?"."""
     verbs = {"is", "are"}.intersection(words(template.before)[-2:])
     agrees = verbs != {"is" if template.many else "are"}
-    return template.many if form == "number" else agrees and (form != "exist" or bool(_gaps(template)))
+    return (
+        template.many and "is" not in words(template.after)
+        if form == "number"
+        else agrees and (form != "exist" or bool(_gaps(template)))
+    )

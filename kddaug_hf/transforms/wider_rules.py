@@ -5,21 +5,19 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from kddaug_hf.text.answers import normalize
-from kddaug_hf.text.forms import Template, asked_color, claim_of, plain_form, sought_noun, topic_of
-from kddaug_hf.text.lexicon import COLOR_WORDS, PEOPLE
+from kddaug_hf.text.forms import Template, asked_color, claim_of, is_narrower, plain_form, sought_noun, topic_of
+from kddaug_hf.text.lexicon import COLOR_WORDS, PEOPLE, kin
 from kddaug_hf.text.questions import question_key
 from kddaug_hf.transforms.base import Rows
 from kddaug_hf.transforms.cues import Cues
 from kddaug_hf.transforms.detections import Detections
 from kddaug_hf.transforms.rules import Rules, human_rows
 
-
-def _color(name: str) -> str:
-    return normalize(name).replace("grey", "gray")
+_AGREEING_IMAGES = 3
 
 
 class WiderRules(Rules):
-    """A rule applies to a question of a plain form, and to any other if it is right on most of its own images."""
+    """A rule applies to a question of a plain form, and to any other if it was right on several of its own images."""
 
     methods = ("color", "number", "what", "exist", "attribute", "yes/no", "absent")
     read_the_question = ("what", "attribute", "yes/no", "absent")
@@ -108,16 +106,14 @@ class WiderRules(Rules):
     def applies(self, question: str, method: str, nouns: Sequence[str]) -> bool:
         if method == "absent":
             return True
-        if method == "yes/no":
-            recognised = self._claim(question) or self.sought(question, nouns)
-            return bool(recognised) and not self.fails(question_key(question))
-        if method == "what":
-            plain = PEOPLE.issuperset(nouns[:-1]) and not self.fails(question_key(question))
-        elif method in self.methods and len(nouns) == 1:
-            plain = self.form(question, nouns) is not None
-        else:
+        proven = self._balance[question_key(question)] >= _AGREEING_IMAGES
+        if method == "yes/no" and not self._claim(question):
+            return proven and self.sought(question, nouns) is not None
+        if method in ("what", "yes/no"):
+            return proven or (PEOPLE.issuperset(nouns[:-1]) and not self.fails(question_key(question)))
+        if method not in self.methods or len(nouns) != 1 or is_narrower(question, nouns[0]):
             return False
-        return plain or self._balance[question_key(question)] > 0
+        return proven or self.form(question, nouns) is not None
 
     def _boxes(self, image: str, noun: str) -> list[str | None]:
         """The attribute of each box that bears `noun` or, for a category, one of its members."""
@@ -138,11 +134,12 @@ class WiderRules(Rules):
         if method in ("exist", "number", "yes/no", "absent") and nouns:
             counts = method == "number" or (self.form(question, nouns) or ("",))[0] == "number"
             if count := len(self._boxes(image, nouns[-1])):
-                return [str(count) if counts else "yes"]
+                return ["yes"] if not counts else [] if self.detections.has_kin(image, nouns[-1]) else [str(count)]
             return ["0" if counts else "no"] if self.detections.lacks(image, nouns[-1]) else []
         if len(nouns) != 1:
             return []
         color = self.color(image, nouns[0]) if method in ("color", "attribute") else None
         if color and method == "attribute":
-            return ["yes" if _color(color) == _color(asked_color(question)) else "no"]
+            found, asked = (name.replace("grey", "gray") for name in (color, asked_color(question)))
+            return ["yes"] if found == asked else [] if kin(found) == kin(asked) else ["no"]
         return [color] if color else []

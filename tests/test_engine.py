@@ -1,0 +1,114 @@
+import json
+import shutil
+
+import pytest
+import torch
+from transformers import AutoModel
+
+from benchmarks.plain import engine_forward
+from kddaug_hf import Corpus, Engine, EngineConfig, KddaugError, augment, compare, evaluate, subset, train
+from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
+from kddaug_hf.training import trainer
+from shapes import write_clevr
+from sources import ROOT, run_python
+
+QUICK = {"hidden_size": 8, "max_steps": 4, "precision": "fp32"}
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("engine")
+    augment(write_clevr(folder / "source", 60), folder / "corpus", counting=3, relations=3, same_attribute=3)
+    return folder / "corpus"
+
+
+@pytest.fixture
+def corpus(made, tmp_path):
+    return shutil.copytree(made, tmp_path / "corpus")
+
+
+@pytest.mark.parametrize(("compact", "pixels"), [(False, False), (True, False), (True, True), (False, True)])
+def test_batched_modules_give_the_outputs_and_gradients_of_one_sample_at_a_time(made, compact, pixels):
+    torch.manual_seed(0)
+    rows = Corpus(made).table("templates").slice(0, 90)
+    programs = program_texts(rows["program"]).to_pylist()
+    nodes = {(name, len(inputs)) for text in programs for name, inputs in map(parse_node, split_nodes(text))}
+    unary, binary = (sorted(name for name, inputs in nodes if (inputs == 2) == joins) for joins in (False, True))
+    side = 16 if pixels else 4
+    model = Engine(EngineConfig(unary[1:], binary, ["a", "b", "c"], (3, side, side), 6, compact, pixels)).double()
+    ids, features, images = model.tokenize(programs), torch.randn(5, 3, side**2).double(), torch.arange(90) // 18
+    assert binary
+
+    def with_gradients(logits):
+        return logits, torch.autograd.grad(logits.square().sum(), list(model.parameters()))
+
+    batched = with_gradients(model(ids, features, image_index=images).logits)
+    torch.testing.assert_close(batched, with_gradients(engine_forward(model, ids, features[images])))
+
+
+def test_the_engine_learns_to_count_and_loads_through_auto_model(corpus, tmp_path):
+    train(corpus, tmp_path / "model", backbone="attributes", max_steps=500, precision="fp32")
+    scores = evaluate(tmp_path / "model", corpus)
+    assert (
+        scores["overall"] == scores["by_question_type"]["count"] == scores["by_length"]["1-5"] > 60
+    )  # The commonest count scores under 50.
+    assert isinstance(AutoModel.from_pretrained(tmp_path / "model"), Engine)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "shape"), [(None, [16, 14, 14]), ("pixels", [3, 64, 64]), ("attributes", [15, 8, 8])]
+)
+def test_each_kind_of_grid_trains_and_another_kinds_model_is_refused(corpus, default_models, tmp_path, backbone, shape):
+    phases = train(corpus, tmp_path / "model", augmented="templates", backbone=backbone, **QUICK)["phases"]
+    assert ([phase["name"] for phase in phases], FeatureStore(Corpus(corpus), "grid").shape) == (["augmented"], shape)
+    assert evaluate(tmp_path / "model", corpus)["rows"] == 24
+    train(corpus, tmp_path / "other", backbone="attributes" if backbone == "pixels" else "pixels", **QUICK)
+    with pytest.raises(KddaugError, match="was trained on what"):
+        evaluate(tmp_path / "model", corpus)
+
+
+def test_an_interrupted_engine_ends_with_the_same_weights(corpus, tmp_path, monkeypatch):
+    options = QUICK | {"max_steps": 100, "backbone": "attributes", "augmented": "templates", "batch_size": 8}
+    train(shutil.copytree(corpus, tmp_path / "copy"), tmp_path / "whole", **options)
+    save = trainer.save_checkpoint
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(trainer, "save_checkpoint", lambda *state: save(*state) or 1 / 0)
+        train(corpus, tmp_path / "resumed", **options)
+    assert train(corpus, tmp_path / "resumed", **options)["phases"][0]["resumed_from"] == 20
+    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "resumed")}) == 1
+
+
+def test_compare_gives_the_papers_table_by_share_from_that_shares_scenes_alone(corpus):
+    result = compare(corpus, shares=["0.25", "1"], alone=True, seeds=1, backbone="attributes", **QUICK)
+    names = ["original", "control", "templates", "templates alone"]
+    assert [(s["share"], s["name"]) for s in result["students"]] == [
+        (share, name) for share in (0.25, 1) for name in names
+    ]
+    assert "| 6-10 |" not in (table := (corpus / "comparison/table.md").read_text()) and "| 1-5 |" in table
+    images = [len(Corpus(path).table("templates")["image_id"].unique()) for path in corpus.glob(".work/subsets/*")]
+    assert sorted(images) == [15, 60]
+
+
+def test_the_papers_recipes_run_and_the_real_pictures_pass_through_a_backbone(shared_data, default_models, tmp_path):
+    recipes = ROOT / "trainers/low_data"
+    run_python(
+        "-m",
+        "kddaug_hf",
+        "augment",
+        shared_data / "clevr",
+        "--out",
+        tmp_path / "all",
+        "--config",
+        recipes / "wide.yaml",
+        "--max-rows",
+        50,
+    )
+    with pytest.raises(KddaugError, match=r"no picture for 9\d\d images.*--pictured"):
+        train(tmp_path / "all", tmp_path / "model")
+    subset(tmp_path / "all", tmp_path / "some", 1, pictured=True)
+    options = ["--config", recipes / "engine.yaml", "--hidden-size", 8, "--max-steps", 2]
+    run_python("trainers/train.py", tmp_path / "some", "--out", tmp_path / "model", *options)
+    assert Corpus(tmp_path / "some").require("grid")["rows"] == 45
+    assert json.loads((tmp_path / "model/training.json").read_text())["scores"][0]["rows"] % 10 == 0
