@@ -74,10 +74,10 @@ def main() -> None:
             gap = max((ours - true).abs().max().item() for ours, true in zip(gradients, true_gradients, strict=True))
             errors[name] = np.maximum(errors[name], [(logits - true_logits).abs().max().item(), gap])
     print(f"Batches of {phase.batch_size}, up to {phase.rows_per_image} rows an image; the first step is not counted")
-    for name, taken in seconds.items():
-        ratio = median(seconds["plain, float32"][1:]) / median(taken[1:])
+    for name, times in seconds.items():
+        ratio = median(seconds["plain, float32"][1:]) / median(times[1:])
         gaps = "logits within {:.0e}, gradients within {:.0e}".format(*errors[name])
-        print(f"{name}: {median(taken[1:]):.2f} s, {ratio:.1f}x; {gaps}")
+        print(f"{name}: {median(times[1:]):.2f} s, {ratio:.1f}x; {gaps}")
 
 
 if __name__ == "__main__":

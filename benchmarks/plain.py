@@ -135,7 +135,7 @@ def engine_forward(model: Engine, input_ids: Tensor, features: Tensor) -> Tensor
                 output = F.conv2d(F.relu(F.conv2d(torch.cat([x, image], 1), *first[module]) + summary), *second[module])
                 outputs.append(gated(*(maps.permute(0, 2, 3, 1) for maps in (x, image, output))).permute(0, 3, 1, 2))
             else:
-                hidden = F.relu(F.conv2d(x, *first[module], padding=1))
-                outputs.append(F.relu(x + F.conv2d(hidden, *second[module], padding=1)))
+                hidden = F.relu(F.conv2d(x, first[module][0], first[module][1], padding=1))
+                outputs.append(F.relu(x + F.conv2d(hidden, second[module][0], second[module][1], padding=1)))
         roots.append(outputs[-1])
     return model.classify(torch.cat(roots).permute(0, 2, 3, 1))

@@ -1,8 +1,10 @@
+import json
 import re
 import shlex
 
 import pytest
 
+from kddaug_hf import KddaugError, evaluate
 from kddaug_hf.cli.main import build_parser
 from sources import ROOT, snippets
 
@@ -15,6 +17,11 @@ def test_the_python_snippets_run_and_give_the_recipes_pairs(corpus, monkeypatch)
     for snippet in snippets((ROOT / "docs/python.md").read_text()):
         exec(snippet, variables)
     assert sorted(variables["labelled"]["question_id"]) == sorted(variables["corpus"].dataset("basic")["question_id"])
+    assert variables["doubted"]["scores"] != variables["labelled"]["scores"]
+    record = json.loads((corpus.parent / "bag/training.json").read_text())
+    assert variables["scores"]["overall"] == record["scores"][-1]["overall"] > 0
+    with pytest.raises(KddaugError, match="is a Bag; name that class with --student"):
+        evaluate("bag", "corpus")
 
 
 def test_every_documented_command_parses():

@@ -26,7 +26,7 @@ def run_demo(out: str | Path, **options: Any) -> dict[str, Any]:
             (stage / _MARKER).write_text(NOTICE + "\n")
     processes().wait_for_everyone()
 
-    shared = {"seed": settings.seed, "precision": settings.precision, "max_steps": settings.max_steps}
+    shared: dict[str, Any] = {"seed": settings.seed, "precision": settings.precision, "max_steps": settings.max_steps}
     summary = augment(out / "source", out / "corpus", word_vectors="random", **shared)
     comparison = compare(out / "corpus", seeds=1, word_vectors="random", **shared)
     return {"synthetic": True, "notice": NOTICE, "augment": summary, **comparison}

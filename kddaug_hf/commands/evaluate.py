@@ -34,11 +34,8 @@ def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str,
     stored = StoredModel(model)
     student, made_by = stored.load(student=settings.student), stored.record.get("detector")
     if student.store == "grid":
-        require_grid(
-            source,
-            settings.detector or (made_by and "grid" not in source.configs and made_by["name"]),
-            settings.precision,
-        )
+        recorded = made_by["name"] if made_by and "grid" not in source.configs else None
+        require_grid(source, settings.detector or recorded, settings.precision)
     elif made_by and "features" not in source.configs and "images" in source.configs:
         add_regions(source, recorded_detector(made_by, settings.detector, settings.precision), ["features"])
     features = FeatureStore(source, student.store)

@@ -22,7 +22,7 @@ def _heads(states: Tensor, heads: int) -> Tensor:
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int, real: Tensor | None = None) -> Tensor:
     """All are (rows, tokens, size). `real`, (rows, tokens), marks the keys that are not padding."""
     mask = None if real is None else real[:, None, None]
-    mixed = F.scaled_dot_product_attention(*(_heads(part, heads) for part in (queries, keys, values)), mask)
+    mixed = F.scaled_dot_product_attention(_heads(queries, heads), _heads(keys, heads), _heads(values, heads), mask)
     return mixed.transpose(1, 2).flatten(2)
 
 

@@ -68,8 +68,9 @@ class BoundBank:
     """A bank's weights for one pass. They are cast and split once, since each use would cost a whole gradient."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self._pointwise = weight.shape[2] == 1
-        self._weight, self._bias = (weight.flatten(2), bias) if self._pointwise else (weight.unbind(), bias.unbind())
+        pointwise = weight.shape[2] == 1
+        self._weight: Tensor | Sequence[Tensor] = weight.flatten(2) if pointwise else weight.unbind()
+        self._bias: Tensor | Sequence[Tensor] = bias if pointwise else bias.unbind()
 
     def __call__(self, maps: Tensor, modules: list[int]) -> Tensor:
         """Each map through its own module's convolution. Equal `modules` are neighbours."""

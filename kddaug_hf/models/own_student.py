@@ -19,6 +19,7 @@ from kddaug_hf.models.updn import UpDnOutput, word_ids
 
 def student_class(student: str | type) -> Any:
     """The class itself, or the one that `package.module:Class` names. Only the user's own option is ever imported."""
+    found: Any
     try:
         found = resolve_name(student) if isinstance(student, str) else student
     except (ImportError, AttributeError, ValueError) as error:
@@ -26,7 +27,7 @@ def student_class(student: str | type) -> Any:
             f"--student {student} cannot be imported ({first_line(error)}). Give it as module:Class, with the module "
             "installed or on PYTHONPATH."
         ) from error
-    if not (isinstance(found, type) and issubclass(found, PreTrainedModel)) or found.config_class is None:
+    if not (isinstance(found, type) and issubclass(found, PreTrainedModel)) or not getattr(found, "config_class", None):
         raise KddaugError(f"--student {student} is not a PreTrainedModel with a `config_class`.")
     return found
 

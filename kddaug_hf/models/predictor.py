@@ -111,4 +111,6 @@ class Predictor(StudentPredictor):
 
 
 def predictor_for(model: Student, features: FeatureStore, precision: str | None = None) -> StudentPredictor:
-    return (Predictor if isinstance(model, UpDn) else StudentPredictor)(model, features, precision)
+    if isinstance(model, UpDn):
+        return Predictor(model, features, precision)
+    return StudentPredictor(model, features, precision)

@@ -142,7 +142,7 @@ def json_lists(path: Path) -> list[str]:
 
 def json_header(path: Path, key: str) -> dict[str, str]:
     """The plain values that come before the list under `key`, by dotted name."""
-    header = {}
+    header: dict[str, str] = {}
     with open_source(path, "rt") as file:
         for name, event, value in ijson.parse(_utf8(file)):
             if (event == "start_array" and name in ("", key, "scenes")) or len(header) > 100:
