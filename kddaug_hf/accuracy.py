@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.arrays import flat, list_lengths, offsets
-from kddaug_hf.text.answers import ANSWER_TYPES, leave_one_out_score, normalize, soft_score, trim
+from kddaug_hf.text.answers import ANSWER_TYPES, leave_one_out_score, normalize, official_form, soft_score, trim
 
 
 def answer_accuracy(prediction: str, human_answers: Sequence[str], official: bool = False) -> float:
     """The soft score of `prediction`. The `official` scorer normalises only where people disagree."""
-    form = trim if official and len(set(map(trim, human_answers))) == 1 else normalize
+    form = normalize if not official else trim if len(set(map(trim, human_answers))) == 1 else official_form
     votes = [form(answer) for answer in human_answers].count(form(prediction))
     return (leave_one_out_score if official else soft_score)(votes, len(human_answers))
 

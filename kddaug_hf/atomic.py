@@ -5,12 +5,14 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 
 from filelock import FileLock
+from safetensors import SafetensorError
 
-from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.errors import KddaugError, first_line, some
 
 WORK = ".work"
 _PENDING = ".pending"
@@ -22,7 +24,8 @@ def atomic_file(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
-        yield temporary
+        with _writing(path):
+            yield temporary
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -34,6 +37,17 @@ def missing(path: Path) -> Iterator[bool]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         yield not path.exists()
+
+
+@contextmanager
+def scratch_near(folder: Path | None) -> Iterator[Path]:
+    """A hidden temporary folder on the disk that holds `folder`, or will. Those of killed runs are removed."""
+    parent = next(place for place in folder.resolve().parents if place.exists()) if folder else Path(gettempdir())
+    for earlier in parent.glob(".kddaug-scratch-*/lock"):
+        with suppress(OSError), FileLock(earlier, timeout=0):
+            shutil.rmtree(earlier.parent)
+    with TemporaryDirectory(prefix=".kddaug-scratch-", dir=parent) as name, FileLock(Path(name) / "lock"):
+        yield Path(name) / "files"
 
 
 def require_ours(folder: Path, marker: str, kind: str) -> None:
@@ -70,7 +84,8 @@ def update_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(stage, ignore_errors=True)
         stage.mkdir()
         try:
-            yield stage
+            with _writing(folder):
+                yield stage
             _keep_strays(folder, stage)
             stage.rename(folder / _PENDING)
         finally:
@@ -88,6 +103,15 @@ def finish_update(folder: Path) -> None:
 def hold_still(folder: Path) -> AbstractContextManager[object]:
     """Make other runs' updates of `folder` wait for the end of the block."""
     return _lock(folder) if os.access(folder, os.W_OK) else nullcontext()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    """safetensors reports a full disk by an error of its own."""
+    try:
+        yield
+    except SafetensorError as error:
+        raise OSError(f"{path} cannot be written ({first_line(error)}).") from error
 
 
 def _lock(folder: Path) -> FileLock:

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.limits import MOST_PIXELS
 
-MOST_PIXELS = 150_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF")
 ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif")
 

@@ -36,6 +36,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--every", type=int, help="stop commands at every Nth of their steps; 1 tries them all")
+
+
 @pytest.fixture
 def hub():
     HUB.requests.clear()

@@ -39,9 +39,11 @@ def run_on_two_processes(*arguments):
     return run_python(*launcher, "-m", "kddaug_hf", *arguments, ACCELERATE_USE_CPU="true", CUDA_VISIBLE_DEVICES="")
 
 
-def run_python(*arguments, cwd=ROOT, **environment):
+def run_python(*arguments, cwd=ROOT, timeout=300, **environment):
     command = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, env=os.environ | environment, cwd=cwd, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        command, env=os.environ | environment, cwd=cwd, capture_output=True, text=True, timeout=timeout
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 

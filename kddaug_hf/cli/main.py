@@ -122,7 +122,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         options = (read_options(yaml, command.settings) if yaml else {}) | arguments
         result = getattr(kddaug_hf, command.function)(**options)
     except (KddaugError, OSError) as error:
-        print(f"kddaug: error: {error}", file=sys.stderr)
+        full = " Free some space, and run the same command to continue." * ("No space left" in str(error))
+        print(f"kddaug: error: {error}{full}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("kddaug: interrupted; run the same command to continue.", file=sys.stderr)

@@ -3,13 +3,12 @@
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow.compute as pc
 
 from kddaug_hf.arrays import count_values
-from kddaug_hf.atomic import require_ours, require_replaceable
+from kddaug_hf.atomic import require_ours, require_replaceable, scratch_near
 from kddaug_hf.commands.import_corpus import import_corpus, import_losses
 from kddaug_hf.commands.report import write_report
 from kddaug_hf.corpus.manifest import MANIFEST, seen_by_models
@@ -93,9 +92,8 @@ def _dry_run(source: str | Path, out: str | Path | None, settings: AugmentSettin
     with ExitStack() as stack:
         if is_corpus(source):
             corpus = Corpus(source, settings.join)
-        else:  # The import goes to the disk that would hold the corpus, since it may be large.
-            near = out and next(folder for folder in Path(out).resolve().parents if folder.exists())
-            corpus = _corpus(source, stack.enter_context(TemporaryDirectory(prefix=".kddaug-", dir=near)), settings)
+        else:
+            corpus = _corpus(source, stack.enter_context(scratch_near(Path(out) if out else None)), settings)
         return {"config": _choose_recipe(corpus, settings)} | estimate(Run(corpus, settings)) | import_losses(corpus)
 
 

@@ -15,7 +15,7 @@ from kddaug_hf.models.predictor import predictor_for
 from kddaug_hf.models.storage import StoredModel, require_fit
 from kddaug_hf.recipes.grids import require_grid
 from kddaug_hf.recipes.perception import add_regions
-from kddaug_hf.settings import EvaluateSettings
+from kddaug_hf.settings import ATTRIBUTES, PIXELS, EvaluateSettings, is_hub_id
 
 
 def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str, Any]:
@@ -35,6 +35,8 @@ def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str,
     student, made_by = stored.load(student=settings.student), stored.record.get("detector")
     if student.store == "grid":
         recorded = made_by["name"] if made_by and "grid" not in source.configs else None
+        if recorded and not settings.detector and recorded not in (PIXELS, ATTRIBUTES) and not is_hub_id(recorded):
+            raise KddaugError(f"{model} looks through a backbone in a folder named {recorded}; give it as --detector.")
         require_grid(source, settings.detector or recorded, settings.precision)
     elif made_by and "features" not in source.configs and "images" in source.configs:
         add_regions(source, recorded_detector(made_by, settings.detector, settings.precision), ["features"])

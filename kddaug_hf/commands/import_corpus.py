@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,13 @@ from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import CorpusUpdate, update_corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.limits import require_space
 from kddaug_hf.pictures import open_picture
 from kddaug_hf.progress import bar, log
+from kddaug_hf.readers.archives import archives_in, given_paths, unpacked
 from kddaug_hf.readers.bottom_up import TsvFeatures
 from kddaug_hf.readers.coco_boxes import read_boxes
-from kddaug_hf.readers.finding import stamps
+from kddaug_hf.readers.finding import files_below, stamps
 from kddaug_hf.readers.layout import Layout, find_layout
 from kddaug_hf.readers.provenance import describe_source
 from kddaug_hf.readers.pth import PthFeatures
@@ -44,27 +47,29 @@ def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = F
     settings, out = ImportSettings(**options), Path(out)
     if is_corpus(source):
         raise KddaugError(f"{source} is a corpus already.")
-    layout = find_layout(source, settings)
     require_ours(out, MANIFEST, "corpus")
-    pictures = SourcePictures(layout)
-    # A table must be read to know its pictures. The official files are large, and need not be.
-    read = read_rows(layout, pictures, settings) if not layout.questions else None
-    if read and read.scenes is not None:
-        pictures.find(read.scenes["image_id"].to_pylist())
-    chosen = settings.only(ImportSettings) | {"seed": settings.validation and settings.seed}
-    inputs = (
-        _VERSION,
-        layout.fingerprint(),
-        stamps(pictures.files.values()),
-        chosen,
-        stamps(map(Path, filter(None, [settings.families]))),
-    )
-    if is_corpus(out) and _stamp(Corpus(out), inputs).exists():
-        log.info("%s is up to date with %s.", out, source)
-    else:
-        log.info("Reading the questions in %s.", source)
-        _import(layout, pictures, read or read_rows(layout, pictures, settings), out, settings, need_objects)
-        _stamp(Corpus(out), inputs).touch()
+    chosen = (_VERSION, settings.only(ImportSettings) | {"seed": settings.validation and settings.seed})
+    named = stamps(map(Path, filter(None, [settings.families, settings.objects_vocab, settings.attributes_vocab])))
+
+    def is_current(*inputs: object) -> bool:
+        if current := is_corpus(out) and _stamp(Corpus(out), [chosen, named, *inputs]).exists():
+            log.info("%s is up to date with %s.", out, source)
+        return current
+
+    tops = given_paths(source, settings)
+    packed = any(map(archives_in, tops)) and stamps(path for top in tops for path in files_below(top))
+    if packed and is_current(packed):
+        return import_summary(Corpus(out))
+    with unpacked(source, settings, out) if packed else nullcontext((source, settings)) as (place, settings):
+        layout = find_layout(place, settings)
+        pictures = SourcePictures(layout)
+        # A table must be read to know its pictures. The official files are large, and need not be.
+        read = None if layout.questions else read_rows(layout, pictures, settings)
+        inputs = packed or [layout.fingerprint(), stamps(pictures.files.values())]
+        if not is_current(inputs):
+            log.info("Reading the questions in %s.", source)
+            _import(layout, pictures, read or read_rows(layout, pictures, settings), out, settings, need_objects)
+            _stamp(Corpus(out), [chosen, named, inputs]).touch()
     return import_summary(Corpus(out))
 
 
@@ -119,6 +124,12 @@ def _import(
     if need_objects and scenes is None and "train" not in splits:
         raise KddaugError(f"{layout.name} has no training split; use another with --train-split {next(iter(splits))}.")
 
+    stored = [*layout.pth.values(), *(pictures.files[image] for image in wanted if image in pictures.files)]
+    require_space(out, tsv.stored_bytes + sum(path.stat().st_size for path in stored), "The import")
+    lacking = [image for image in wanted if image not in pictures]
+    if lacking and has_pictures and (with_features or scenes is not None):
+        log.warning("%s images have no picture: %s.", f"{len(lacking):,}", some(lacking))
+
     with update_corpus(out) as update:
         source = update.manifest["source"] = describe_source(layout, settings, has_pictures)
         update.require_kept(
@@ -133,7 +144,7 @@ def _import(
         if has_pictures:
             unreadable = _write_pictures(update, pictures, wanted)
             if not with_features and scenes is None:
-                unreadable |= {image: "there is no such file" for image in wanted if image not in pictures}
+                unreadable |= dict.fromkeys(lacking, "there is no such file")
                 splits = _without(splits, unreadable, left_out)
             source["unreadable"] = unreadable
         source["left_out"] = dict(+left_out)

@@ -7,8 +7,9 @@ from kddaug_hf.commands.resplit import subset
 from kddaug_hf.corpus.manifest import imported_configs
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
+from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
-from kddaug_hf.settings import AugmentSettings, ImportSettings
+from kddaug_hf.settings import AugmentSettings, ImportSettings, is_hub_id
 
 
 def augmented_subset(corpus: Corpus, share: float, configs: list[str], seed: int) -> Corpus:
@@ -21,5 +22,12 @@ def augmented_subset(corpus: Corpus, share: float, configs: list[str], seed: int
     for config in [name for name in configs if name not in Corpus(folder).configs]:
         record = corpus.configs[config]
         options = {name: value for name, value in record["settings"].items() if name in usable}
+        models = [*options.get("teacher", ()), *options.get("in_domain_teacher", ())]
+        named = [options.get(f.name) for f in fields(AugmentSettings) if f.metadata.get("path")]
+        if local := [name for name in [*models, *named] if name not in (None, "random") and not is_hub_id(name)]:
+            raise KddaugError(
+                f"`{config}` was made with {local[0]}, which is not on the Hub, so --shares cannot make it again. "
+                "Use `kddaug subset`, `augment` and `compare` for each share."
+            )
         augment(folder, **options | {"name": config, "seed": record["seed"]})
     return Corpus(folder)

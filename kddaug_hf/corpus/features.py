@@ -12,6 +12,7 @@ from kddaug_hf.arrays import flat, offsets
 from kddaug_hf.atomic import atomic_file, missing
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.limits import require_space
 from kddaug_hf.progress import bar
 
 
@@ -31,7 +32,7 @@ class FeatureStore:
         self._path = corpus.work / config / f"{self.digest}.f16"
         with missing(self._path) as needed:
             if needed:
-                _unpack(corpus, config, self._path, self.size)
+                _unpack(corpus, config, self._path, self.size, int(self._start[-1]) * self.size)
         self._values: Tensor | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -59,12 +60,15 @@ class FeatureStore:
         return values.view(*rows.shape, self.size), torch.from_numpy(real)
 
 
-def _unpack(corpus: Corpus, config: str, path: Path, size: int) -> None:
+def _unpack(corpus: Corpus, config: str, path: Path, size: int, values: int) -> None:
     """Write every region end to end, then the one region of zeros that padding points to."""
     for outdated in path.parent.glob("*.f16"):
         if outdated != path and path.is_relative_to(corpus.folder):  # Versions on the Hub share a work folder.
             outdated.unlink(missing_ok=True)
+    require_space(path, 2 * (values + size), f"Unpacking `{config}`")
     with atomic_file(path) as temporary, temporary.open("wb") as file:
         for batch in bar("Unpacking features", corpus.batches(config, columns=["values"], rows=64)):
             file.write(flat(batch["values"]).flatten().to_numpy().data)
+        if file.tell() != 2 * values:
+            raise KddaugError(f"`{config}` in {corpus.name} is damaged: its values do not fit their shapes.")
         file.write(np.zeros(size, np.float16).data)

@@ -40,6 +40,10 @@ def read_manifest(path: Path) -> dict[str, Any]:
         raise KddaugError(f"{path} is damaged: it does not list its configs and their splits.") from error
     if wrong := [name for name in names if not NAME.fullmatch(name)]:
         raise KddaugError(f"{path} is damaged: {wrong[0]!r} cannot name a config or a split.")
+    for entry in (entry for record in manifest["configs"].values() for entry in record["splits"].values()):
+        counted = isinstance(entry, dict) and all(type(entry.get(name)) is int for name in ("rows", "files"))
+        if not counted or "digest" not in entry or not 0 < entry["files"] < 100_000:
+            raise KddaugError(f"{path} is damaged: a split does not give its rows, files and digest.")
     return manifest
 
 

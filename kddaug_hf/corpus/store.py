@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from datasets import Dataset
 from huggingface_hub import cached_assets_path
 
-from kddaug_hf.atomic import WORK
+from kddaug_hf.atomic import WORK, finish_update
 from kddaug_hf.corpus.manifest import MANIFEST, augmented_configs, is_outdated, read_manifest, shard_name
 from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS, schema_of
 from kddaug_hf.digests import digest
@@ -114,7 +114,15 @@ class Corpus:
 
     def files(self, config: str = ORIGINAL, split: str = "train") -> list[Path]:
         names = [shard_name(config, split, index) for index in range(self.require(config, split)["files"])]
-        return self._locations[config].fetch(names)
+        location = self._locations[config]
+        if not location.repo:
+            finish_update(location.folder)
+            now = read_manifest(location.folder / MANIFEST)["configs"].get(config, {}).get("splits", {}).get(split)
+            if now != self.require(config, split):
+                raise KddaugError(
+                    f"Another run replaced `{config}` in {location.name} meanwhile; run this command again."
+                )
+        return location.fetch(names)
 
     def batches(
         self,

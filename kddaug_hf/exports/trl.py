@@ -28,6 +28,8 @@ def conversations(corpus: Corpus, config: str, split: str) -> Iterator[pa.Table]
         image: rows.slice(start, end - start) for image, start, end in zip(images, starts, starts[1:], strict=False)
     }
     for pictures in bar("Exporting", corpus.batches("images", images=images)):
+        if pictures["image"].combine_chunks().field("bytes").null_count:  # Their paths would be opened instead.
+            raise KddaugError(f"`images` in {corpus.name} is damaged: a picture has no bytes.")
         records = [
             {"image_id": row["image_id"], "images": [row["image"]], "messages": _messages(turns[row["image_id"]])}
             for row in pictures.to_pylist()

@@ -27,11 +27,18 @@ def hub_errors(doing: str) -> Iterator[None]:
         raise KddaugError(f"{doing} failed: {_cause(error)}.") from error
 
 
-def _cause(error: Exception) -> str:
-    for candidate in (error, error.__cause__):
-        status = getattr(getattr(candidate, "response", None), "status_code", None)
-        if status in _BY_STATUS:
+def refusal(error: BaseException | None) -> str | None:
+    """Why the Hub refused the request that led to `error`, if it did."""
+    while error:
+        if (status := getattr(getattr(error, "response", None), "status_code", None)) in _BY_STATUS:
             return _BY_STATUS[status]
+        error = error.__cause__
+    return None
+
+
+def _cause(error: Exception) -> str:
+    if refused := refusal(error):
+        return refused
     if isinstance(error, RevisionNotFoundError):
         return "the repo has no such version"
     if isinstance(error, RepositoryNotFoundError):

@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
-from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoProcessor, AutoTokenizer
 
 from kddaug_hf.digests import files_digest
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.hardware import processes
+from kddaug_hf.hub.errors import refusal
 from kddaug_hf.hub.location import split_pinned
 from kddaug_hf.settings import public_name
 
@@ -21,8 +21,10 @@ def load_part(auto_class: Any, name: str, cure: str, **keywords: Any) -> Any:
     repo, revision = split_pinned(name) or (name, None)
     try:
         return auto_class.from_pretrained(repo, revision=revision, trust_remote_code=False, **keywords)
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise KddaugError(f"The model {name} cannot be loaded ({first_line(error)}). {cure}") from error
+    except Exception as error:  # Transport errors come from whichever HTTP library the client uses.
+        raise KddaugError(
+            f"The model {name} cannot be loaded ({refusal(error) or first_line(error)}). {cure}"
+        ) from error
 
 
 def load_frozen(auto_class: Any, name: str, cure: str, dtype: torch.dtype) -> Any:

@@ -1,6 +1,7 @@
 """Bottom-up features in their two TSV layouts."""
 
 import binascii
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.limits import LONGEST_LINE, MOST_REGION_VALUES, MOST_REGIONS
 from kddaug_hf.progress import bar, log
 from kddaug_hf.readers.files import open_source
 from kddaug_hf.readers.finding import image_id
 from kddaug_hf.readers.regions import Labels, Regions
 
 _CUT = "the download may be cut short."
+_START = 1000
 
 
 @dataclass
@@ -41,6 +44,7 @@ class TsvFeatures:
         self._paths = paths
         chosen: dict[str, tuple[Path, int]] = {}
         self.labelled: set[str] = set()
+        self.stored_bytes = 0
         whole: set[str] = set()
         damaged: dict[str, KddaugError] = {}
         sizes: dict[int, str] = {}
@@ -63,6 +67,7 @@ class TsvFeatures:
                     and (line.labelled or line.image_id not in chosen)
                 ):
                     chosen[line.image_id] = (path, number)
+                    self.stored_bytes += line.regions * (line.size or 0)  # Half of float16's: many values are 0.
                     if line.labelled:
                         self.labelled.add(line.image_id)
         # The official test file repeats some images, once damaged and once whole.
@@ -87,11 +92,33 @@ class TsvFeatures:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """The lines of features, without empty ones, or a title or header above the first."""
     with open_source(path) as file:
-        for number, text in enumerate(file, 1):
-            is_header = number == 1 and b"num_boxes" in text[:200].lower()
-            if not text.isspace() and not is_header:
+        started = False
+        for number, text in enumerate(iter(lambda: file.readline(LONGEST_LINE), b""), 1):
+            if not started and (fault := _saved_otherwise(text[:_START])):
+                raise KddaugError(f"{path}, line {number}: {fault}.")
+            if len(text) == LONGEST_LINE:
+                raise KddaugError(f"{path}, line {number} is longer than the limit of {LONGEST_LINE:,} bytes.")
+            is_heading = (
+                not started
+                and len(text) < _START
+                and not re.search(rb"\t\"?\d+\"?\t\"?\d", text)
+                and text[-1:] == b"\n"
+            )
+            if text.strip(b' \t\r\n"') and not is_heading:
+                started = True
                 yield number, text
+        if not started:
+            raise KddaugError(f"{path} holds no bottom-up features, which have 6 or 10 tab-separated columns.")
+
+
+def _saved_otherwise(start: bytes) -> str | None:
+    if b"\0" in start:
+        return "it is not UTF-8 text; save it as UTF-8"
+    if separated := re.match(rb'[^\t,;| ]+([,;|]| +)"?\d+"?\1"?\d+"?\1', start):
+        return f"its columns are separated by `{separated[1].decode()}`, where bottom-up features have tabs"
+    return None
 
 
 def _image_of(text: bytes) -> str:
@@ -107,15 +134,19 @@ def _split(path: Path, number: int, text: bytes) -> _Line:
     if len(fields) in (7, 11) and not fields[-1]:
         fields.pop()
     place = f"{path}, line {number} (image {image[:40]})"
+    if b"\r" in text.rstrip(b"\r\n"):
+        raise KddaugError(f"{path}, line {number}: its lines end in a bare carriage return; save it with LF or CRLF.")
     if len(fields) not in (6, 10):
         raise KddaugError(
             f"{place}: {len(fields)} tab-separated columns, where bottom-up features have 6 or 10; {_CUT}"
         )
-    if not all(field.strip().isdigit() for field in (fields[1], fields[2], fields[-3])):
+    if not all(field.strip().isdigit() and len(field) < 10 for field in (fields[1], fields[2], fields[-3])):
         raise KddaugError(f"{place}: the image's size or its number of boxes is not a whole number; {_CUT}")
     if not int(fields[1]) or not int(fields[2]):
         raise KddaugError(f"{place}: the image's width or height is 0.")
     regions = int(fields[-3])
+    if regions > MOST_REGIONS or _decoded_bytes(fields[-1]) > 4 * regions * MOST_REGION_VALUES > 0:
+        raise KddaugError(f"{place}: the limit is {MOST_REGIONS:,} regions of {MOST_REGION_VALUES:,} values.")
     widths = {"boxes": (-2, 16)}
     if len(fields) == 10:
         widths |= {"object ids": (3, 8), "object scores": (4, 4), "attribute ids": (5, 8), "attribute scores": (6, 4)}

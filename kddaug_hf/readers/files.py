@@ -1,6 +1,7 @@
 """Opening source files, gzipped or not, and streaming their JSON."""
 
 import gzip
+import io
 import json
 import re
 import zlib
@@ -11,20 +12,40 @@ from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
-import fsspec
 import ijson
 
 from kddaug_hf.errors import KddaugError, first_line
+from kddaug_hf.limits import most_unpacked
 
 _LONGEST_RECORD = 1 << 20
+
+
+class _Unpacking(io.RawIOBase):
+    """A gzip file's content, up to the limit for its size."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._file, self._most = path, gzip.open(path), most_unpacked(path)  # noqa: SIM115
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._file.tell() > self._most:
+            raise KddaugError(f"{self._path} unpacks to over {self._most:,} bytes, past the limit for its size.")
+        return self._file.readinto(buffer)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
 
 
 @contextmanager
 def open_source(path: Path, mode: str = "rb") -> Iterator[IO[Any]]:
     """Open `path` for streaming. A fault met while reading it becomes an error that names it."""
     try:
-        with fsspec.core.OpenFile(fsspec.filesystem("file"), str(path), mode, "infer", "utf-8-sig") as file:
-            yield file
+        is_packed = path.suffix.lower() == ".gz"
+        with io.BufferedReader(_Unpacking(path), 1 << 20) if is_packed else path.open("rb") as file:
+            yield file if mode == "rb" else io.TextIOWrapper(file, "utf-8-sig")
     except UnicodeError as error:
         raise KddaugError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
     except ijson.JSONError as error:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.limits import MOST_REGION_VALUES, MOST_REGIONS
 from kddaug_hf.readers.regions import Labels, Regions
 
 _COLUMNS = {"image_feature": 1, "spatial_feature": 4, "cls_score": 2, "attr_score": 2}
@@ -55,4 +56,6 @@ def _load(path: Path) -> list[np.ndarray]:
     for array, (name, least) in zip(arrays, _COLUMNS.items(), strict=True):
         if array.ndim != 2 or len(array) != len(arrays[0]) or array.shape[1] < least:
             raise KddaugError(f"{path}: {name} has shape {array.shape}; expected one row for each region.")
+    if len(arrays[0]) > MOST_REGIONS or arrays[0].shape[1] > MOST_REGION_VALUES:
+        raise KddaugError(f"{path}: the limit is {MOST_REGIONS:,} regions of {MOST_REGION_VALUES:,} values.")
     return arrays

@@ -10,19 +10,18 @@ import pyarrow as pa
 from kddaug_hf.arrays import count_values
 from kddaug_hf.corpus.schema import ROW_SCHEMA, row_table
 from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.limits import LONGEST_TEXT
 from kddaug_hf.readers.files import text_field
 from kddaug_hf.text.answers import ANSWER_TYPES, answer_type, normalize
 from kddaug_hf.text.questions import question_key
 
-LONGEST_TEXT = 2000
-
 
 def question_fields(place: str, record: dict[str, Any], column: str, nouns: Any = None) -> dict[str, Any]:
     question = text_field(place, record, column)
-    if not question_key(question):
-        raise KddaugError(f"{place}: the question has no words.")
     if len(question) > LONGEST_TEXT:
         raise KddaugError(f"{place}: the question has more than {LONGEST_TEXT:,} characters.")
+    if not question_key(question):
+        raise KddaugError(f"{place}: the question has no words.")
     if nouns is not None and not (isinstance(nouns, list) and all(isinstance(noun, str) for noun in nouns)):
         raise KddaugError(f"{place}: `nouns` must be a list of words.")
     return {"question": question, "nouns": nouns}
@@ -36,6 +35,8 @@ def answer_fields(place: str, people: list[Any], best: Any = None, kind: Any = N
     else:
         votes = Counter(map(normalize, answers))
         best = max(answers, key=lambda answer: votes[normalize(answer)])
+    if max(map(len, [best, *answers])) > LONGEST_TEXT:
+        raise KddaugError(f"{place}: an answer has more than {LONGEST_TEXT:,} characters.")
     kind = str(kind).strip().lower()
     return {
         "answer_type": kind if kind in ANSWER_TYPES else answer_type(best),

@@ -81,6 +81,10 @@ def features_row(regions: Regions) -> dict[str, Any]:
 def objects_row(regions: Regions, objects: Vocabulary, attributes: Vocabulary) -> dict[str, Any]:
     """The image's row in the `objects` config."""
     assert regions.objects and regions.attributes
+    if not all(
+        np.isfinite(values).all() for values in (regions.boxes, regions.objects.scores, regions.attributes.scores)
+    ):
+        raise KddaugError(f"{regions.place}: some boxes or scores are not numbers.")
     return {
         "image_id": regions.image_id,
         "width": regions.width,

@@ -49,6 +49,7 @@ def read_rows(layout: Layout, pictures: SourcePictures, settings: ImportSettings
         return SourceRows(splits, left_out)
     reader = SceneReader(read_families(settings.families))
     scenes = reader.read(layout.scenes)
+    pictures.find(scenes["image_id"].to_pylist())
     pictures.require_own_names(scenes["image_id"].to_pylist(), some(layout.scenes))
     named = pc.if_else(pc.equal(scenes["split"], chosen or "train"), "train", scenes["split"])
     return SourceRows(splits, left_out, with_splits(scenes.set_column(1, "split", named), splits), reader.complete)

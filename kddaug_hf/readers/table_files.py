@@ -50,10 +50,8 @@ def open_tables(path: Path, shape: JsonShape, settings: ImportSettings) -> list[
         )
         table.path = path
         return [table]
-    if kind in ("xls", "xlsx", "ods", "zip"):
-        raise KddaugError(
-            f"{path} cannot be read as it is; {'unpack it' if kind == 'zip' else 'save it as CSV'} first."
-        )
+    if kind in ("xls", "xlsx", "ods"):
+        raise KddaugError(f"{path} cannot be read as it is; save it as CSV first.")
     if kind not in ("json", "jsonl", "ndjson"):
         return [_delimited(path, version, settings)]
     if kind == "json" and not shape.first:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.funnel import Funnel, why_empty
 from kddaug_hf.recipes.paper import by_image
@@ -45,6 +46,8 @@ def budget(run: Run) -> int:
 def make_rows(run: Run) -> Shards:
     settings, detections, rows = run.settings, run.detections, run.data.rows_with_nouns
     rules = WiderRules(rows, detections)
+    most = min(budget(run), len(rows) * len(run.data.images))
+    require_space(run.corpus.work, 3 * most * ROW_BYTES, f"Making up to {most:,} rows (--growth makes fewer)")
     questions = _questions(run, rules, early := Funnel())
     if not len(questions):
         raise KddaugError(why_empty(early.steps()))

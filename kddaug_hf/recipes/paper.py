@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from kddaug_hf.arrays import about
 from kddaug_hf.digests import digest
+from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.choices import must_train
 from kddaug_hf.recipes.funnel import Funnel
@@ -80,6 +81,8 @@ def _pairs(run: Run, encoder: SentenceEncoder | None, funnel: Funnel) -> Iterato
         funnel.count("questions", tally.kept, tally.dropped)
     with funnel.timing("compose"):
         compose = Compose(questions, rows, rules, is_basic, settings.allow_sensitive, **run.clip_filter())
+        expected = round(settings.kept_share * compose.count())
+        require_space(run.corpus.work, expected * ROW_BYTES, f"Making {expected:,} rows (--keep makes fewer)")
     initial_answers, paraphrases = InitialAnswers(rules, optional=() if is_basic else rules.methods), None
     if encoder:
         log.info("Finding paraphrases.")

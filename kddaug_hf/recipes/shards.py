@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from kddaug_hf.atomic import atomic_file, missing
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import processes
+from kddaug_hf.limits import require_space
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.funnel import Funnel
 from kddaug_hf.transforms.base import Transform
@@ -90,6 +91,8 @@ def map_shards(
             rows = Funnel().map(step, transform, read(shard))
             _write_json(transform.tally.dropped, shards.path(shard).with_suffix(".json"))
             write_shard(rows, shards.path(shard))
+            if shard == left[0]:  # The rest are about as large, and all are stored once more in the corpus.
+                require_space(folder, shards.path(shard).stat().st_size * (len(left) + count), f"The step `{step}`")
             if time.monotonic() - reported > _LOG_SECONDS:
                 log.info("%s: part %d of %d.", step, shard + 1, count)
                 reported = time.monotonic()

@@ -122,4 +122,6 @@ def train_teacher(data: TrainingSet, settings: AugmentSettings) -> Appointed:
             record = training_record(model, corpus, features, "css", fit, [phase])
             save_model(model, folder, record | {"inputs": inputs, "unseen": digest(audit_images(data))})
         processes().wait_for_everyone()
+    if StoredModel(folder).record.get("inputs") != inputs:
+        raise KddaugError(f"Another run replaced the teacher in {folder} meanwhile; run this command again.")
     return appoint(str(folder.resolve()), data, settings)

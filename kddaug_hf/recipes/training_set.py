@@ -16,6 +16,7 @@ from kddaug_hf.readers.regions import NO_OBJECTS
 from kddaug_hf.recipes.funnel import Funnel
 from kddaug_hf.recipes.shards import write_shard
 from kddaug_hf.text.lexicon import Lexicon
+from kddaug_hf.text.questions import are_english
 from kddaug_hf.transforms import Detections, Nouns, detections, detector_nouns
 from kddaug_hf.transforms.tagger import tagger_version
 
@@ -28,6 +29,10 @@ class TrainingSet:
         self.tagging_seconds = 0.0
         if self.rows["answer"].null_count:
             raise KddaugError(f"The training split of {corpus.name} has no answers; import it with its annotations.")
+        if not are_english(asked := self.rows["question"].unique().slice(0, 5000).to_pylist()):
+            raise KddaugError(
+                f"The questions of {corpus.name} do not seem to be English, as they must: {asked[0]!r}."
+            )
         self.images: list[str] = self.rows["image_id"].unique().to_pylist()
 
     @cached_property

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from kddaug_hf.arrays import flat, list_lengths, offsets
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.limits import MOST_NODES
 
-MOST_NODES = 100
 _NODE, _FIELD, _VALUE = "\x1e", "\x1f", "\x1d"
 
 

@@ -1,6 +1,7 @@
 """The normal form of an answer, and the soft score that people's answers give it."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -35,6 +36,11 @@ def trim(answer: str) -> str:
 @lru_cache(maxsize=1 << 18)
 def normalize(answer: str) -> str:
     """The form on which answers match: `The dog.` is `dog`, `Two` is `2`, and `a` is empty."""
+    return official_form(unicodedata.normalize("NFKC", answer).replace("\u2019", "'"))
+
+
+def official_form(answer: str) -> str:
+    """The official scorer's, to which a full-width digit or a curly apostrophe is another character."""
     text = result = trim(answer)
     has_thousands = _DIGIT_COMMA_DIGIT.search(text)
     for mark in _PUNCTUATION:

@@ -1,6 +1,7 @@
 """A question's words, identity and type."""
 
 import re
+from collections.abc import Collection
 
 NO_TYPE = "none of the above"
 # The prefixes by which the VQA dataset groups its questions.
@@ -16,6 +17,9 @@ QUESTION_TYPES = frozenset(
     what number is, what room is, what sport is, what time, what type of, where are the, where is the, which, who is,
     why, why is the
     """.split(",")
+)
+_ENGLISH = frozenset(
+    "what which where who whose why when how the this that these those there any are does did can it she they you".split()
 )
 _LONGEST_TYPE = max(len(prefix.split()) for prefix in QUESTION_TYPES)
 WORD = re.compile(r"[^\W_]+|(?<=\w)['\u2019]s\b", re.IGNORECASE)
@@ -43,3 +47,8 @@ def prefix_length(question_words: list[str], kind: str) -> int:
     """How many of the question's first words spell its type `kind`."""
     prefix = kind.split()
     return len(prefix) if question_words[: len(prefix)] == prefix else 0
+
+
+def are_english(questions: Collection[str]) -> bool:
+    """Whether half have one of the words that few English questions lack, and few other languages have."""
+    return 2 * sum(not _ENGLISH.isdisjoint(words(question)) for question in questions) >= len(questions)

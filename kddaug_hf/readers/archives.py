@@ -1,0 +1,92 @@
+"""Reading a source whose files are in zip archives, as the official downloads are."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from kddaug_hf.atomic import scratch_near
+from kddaug_hf.errors import KddaugError, first_line
+from kddaug_hf.limits import MOST_ARCHIVED_FILES, most_unpacked, require_space
+from kddaug_hf.pictures import ENDINGS
+from kddaug_hf.progress import bar, log
+from kddaug_hf.readers.finding import files_below, named
+from kddaug_hf.readers.table_files import TABLE_FILES
+from kddaug_hf.settings import ImportSettings
+
+_USEFUL = re.compile(
+    rf"({TABLE_FILES}|.*\.tsv\.\d+|.*\.pth|.*vocab\.txt)(\.gz)?|.*({'|'.join(ENDINGS)})", re.IGNORECASE
+)
+_OPTIONS = ("images", "features", "boxes", "scenes")
+
+
+def given_paths(source: str | Path, settings: ImportSettings) -> list[Path]:
+    """The files and folders that the user named, and that exist."""
+    values = [source, *(getattr(settings, option) for option in _OPTIONS)]
+    names = (name for value in values for name in (value if isinstance(value, tuple) else [value]))
+    return [Path(name) for name in names if name and Path(name).exists()]
+
+
+def archives_in(top: Path) -> list[Path]:
+    return named(files_below(top), r".*\.zip")
+
+
+@contextmanager
+def unpacked(source: str | Path, settings: ImportSettings, out: Path) -> Iterator[tuple[str | Path, ImportSettings]]:
+    """The source and settings, with each path that holds an archive replaced by a temporary, unpacked copy."""
+    with scratch_near(out) as scratch:
+        tops = [top for top in given_paths(source, settings) if archives_in(top)]
+        copies = {top: _unpack_tree(top, scratch / str(number) / top.resolve().stem) for number, top in enumerate(tops)}
+
+        def moved(name: str) -> str:
+            return str(copies.get(Path(name), name))
+
+        values = {option: getattr(settings, option) for option in _OPTIONS}
+        changes = {
+            option: tuple(map(moved, v)) if isinstance(v, tuple) else v and moved(v) for option, v in values.items()
+        }
+        try:
+            yield copies.get(Path(source), source), replace(settings, **changes)  # type: ignore[arg-type]
+        except KddaugError as error:
+            message = str(error)
+            for top, copy in copies.items():
+                message = message.replace(str(copy), str(top))
+            raise KddaugError(message) from error
+
+
+def _unpack_tree(top: Path, copy: Path) -> Path:
+    """Link the plain files of `top` into `copy`, with each archive as a folder of its name."""
+    copy.mkdir(parents=True)
+    for path in files_below(top):
+        target = copy / path.relative_to(top)
+        if path.suffix.lower() == ".zip":
+            _unpack(path, target)
+        else:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.symlink_to(path.resolve())
+    return copy
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [member for member in archive.infolist() if _USEFUL.fullmatch(member.filename)]
+            size = sum(member.file_size for member in members)
+            if len(members) > MOST_ARCHIVED_FILES or size > most_unpacked(path):
+                raise KddaugError(
+                    f"{path} holds {len(members):,} files of {size:,} bytes, past the limit for an archive of its size."
+                )
+            if any(".." in PurePosixPath(member.filename).parts for member in members):
+                raise KddaugError(f"{path} has a file that lies outside the archive's folder.")
+            beside = (path.parent, path.with_suffix(""))
+            if any(all((place / m.filename.lstrip("/")).is_file() for m in members) for place in beside):
+                return  # It was unpacked there already, or holds nothing of use.
+            require_space(folder, size, f"Unpacking {path}")
+            log.info("Unpacking %s.", path)
+            for member in bar("Unpacking", members):
+                archive.extract(member, folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise KddaugError(f"{path} cannot be unpacked ({first_line(error)}); the download may be cut short.") from error
