@@ -36,7 +36,9 @@ def test_batched_modules_give_the_outputs_and_gradients_of_one_sample_at_a_time(
     nodes = {(name, len(inputs)) for text in programs for name, inputs in map(parse_node, split_nodes(text))}
     unary, binary = (sorted(name for name, inputs in nodes if (inputs == 2) == joins) for joins in (False, True))
     side = 16 if pixels else 4
-    model = Engine(EngineConfig(unary[1:], binary, ["a", "b", "c"], (3, side, side), 6, compact, pixels)).double()
+    model = (
+        Engine(EngineConfig(unary[1:], binary, ["a", "b", "c"], (3, side, side), 6, compact, pixels)).double().eval()
+    )
     ids, features, images = model.tokenize(programs), torch.randn(5, 3, side**2).double(), torch.arange(90) // 18
     assert binary
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
+from kddaug_hf.models.pixel_stem import CELL, CHANNELS, PixelStem
 from kddaug_hf.models.updn import UpDnOutput
 from kddaug_hf.scenes.programs import parse_node, split_nodes
 
@@ -106,11 +107,9 @@ class Engine(PreTrainedModel):
 
     def __init__(self, config: EngineConfig) -> None:
         super().__init__(config)
-        width, kernel, channels = config.hidden_size, 1 if config.compact else 3, config.grid[0]
-        layers: list[nn.Module] = []
-        for outputs in (16, 32, 64) if config.pixels else ():
-            layers, channels = [*layers, nn.Conv2d(channels, outputs, 4, 2, 1), nn.ReLU()], outputs
-        self.shrink = nn.Sequential(*layers)
+        width, kernel = config.hidden_size, 1 if config.compact else 3
+        self.shrink = PixelStem() if config.pixels else nn.Identity()
+        channels, side = (CHANNELS, CELL) if config.pixels else (config.grid[0], 1)
         stem = [nn.Conv2d(inputs, width, kernel, padding="same") for inputs in (channels + 2 * config.compact, width)]
         self.stem = nn.Sequential(stem[0], nn.ReLU(), stem[1], nn.ReLU())
 
@@ -120,7 +119,7 @@ class Engine(PreTrainedModel):
         self.first = Bank(modules, 2 * width if config.compact else width, width, kernel)
         self.second = Bank(modules, width, width + 2 * config.compact, kernel, gain=0.1)
         self.context = Bank(modules, 2 * width, width, 1, gain=0.1) if config.compact else None
-        cells = (config.grid[1] // (16 if config.pixels else 2)) * (config.grid[2] // (16 if config.pixels else 2))
+        cells = (config.grid[1] // (2 * side)) * (config.grid[2] // (2 * side))
         self.projection = nn.Conv2d(width, (2 if config.compact else 4) * width, 1)
         inputs = self.projection.out_channels * (2 if config.compact else cells)
         self.classifier = nn.Sequential(
@@ -130,7 +129,7 @@ class Engine(PreTrainedModel):
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, Bank | nn.Linear):
+        if isinstance(module, Bank | PixelStem | nn.Linear):
             module.reset_parameters()
         elif isinstance(module, nn.Conv2d) and module.bias is not None:
             nn.init.kaiming_normal_(module.weight)
@@ -160,7 +159,7 @@ class Engine(PreTrainedModel):
         """The stem: (images, channels, cells) to (images, height, width, hidden)."""
         maps = self.shrink(features.unflatten(2, self.config.grid[1:]).contiguous(memory_format=torch.channels_last))
         if self.config.compact:
-            axes = torch.meshgrid(*(torch.linspace(-0.5, 0.5, side) for side in maps.shape[2:]), indexing="ij")
+            axes = torch.meshgrid(*(torch.linspace(-0.25, 0.25, side) for side in maps.shape[2:]), indexing="ij")
             maps = torch.cat([maps, torch.stack(axes).to(maps).expand(len(maps), -1, -1, -1)], 1)
         return self.stem(maps).permute(0, 2, 3, 1).contiguous()
 

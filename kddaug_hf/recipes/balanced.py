@@ -35,7 +35,7 @@ from kddaug_hf.transforms import (
 
 SCHEDULE = "mixed"
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
-VERSIONS = (3, Compose.version, InitialAnswers.version)
+VERSIONS = (4, Compose.version, InitialAnswers.version)
 _IMAGE_CAP = 3
 
 

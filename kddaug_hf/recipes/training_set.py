@@ -30,9 +30,7 @@ class TrainingSet:
         if self.rows["answer"].null_count:
             raise KddaugError(f"The training split of {corpus.name} has no answers; import it with its annotations.")
         if not are_english(asked := self.rows["question"].unique().slice(0, 5000).to_pylist()):
-            raise KddaugError(
-                f"The questions of {corpus.name} do not seem to be English, as they must: {asked[0]!r}."
-            )
+            raise KddaugError(f"The questions of {corpus.name} do not seem to be English, as they must: {asked[0]!r}.")
         self.images: list[str] = self.rows["image_id"].unique().to_pylist()
 
     @cached_property

@@ -16,10 +16,9 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import soft_targets, type_ids
 from kddaug_hf.models.engine import NONE, Engine
 from kddaug_hf.models.storage import Student, model_texts
-from kddaug_hf.training.defaults import Phase
+from kddaug_hf.training.defaults import Phase, engine_plan
 
 COLUMNS = ["image_id", "question_type", "labels", "scores"]
-_SHORT_FIRST = ((0.12, 0.15), (0.3, 0.5))  # Until this share of the steps, only this share of the rows.
 
 
 @dataclass
@@ -47,7 +46,7 @@ class TrainingRows:
         self._targets = sparse.vstack(all_targets, format="csr")
         self._tokens = model.tokenize(list(questions.values))
         self._features, self._positions = features, features.positions(list(images.values))
-        self._short_first = isinstance(model, Engine) and model.config.compact
+        self._short_first = engine_plan(model).short_first if isinstance(model, Engine) else ()
         self.labels_without_class = labels - self._targets.nnz
 
     def __len__(self) -> int:
@@ -73,7 +72,7 @@ class TrainingRows:
     def batches(self, phase: Phase, start: int) -> Iterator[np.ndarray]:
         """The rows of each of the phase's steps from `start` on. A compact engine starts on short programs."""
         steps, first = phase.steps(len(self)), 0
-        for until, share in (*(_SHORT_FIRST if self._short_first else ()), (1, 1)):
+        for until, share in (*self._short_first, (1, 1)):
             among, end = None, int(until * steps)
             if share < 1:
                 lengths = (self._tokens[..., 0] != NONE).sum(1).numpy()[self._question]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
@@ -18,9 +19,7 @@ _SIZES = (
 )
 _EPOCHS, _FEWEST_STEPS, _MOST_EPOCHS = 30, 2_000, 100
 _ROWS_PER_IMAGE = 4
-# The engine's, at the paper's size and compact.
-_ENGINE_BATCH, _ENGINE_EPOCHS, _COMPACT_STEPS = 64, 20, 3200
-_ENGINE_RATES, _ENGINE_ROWS_PER_IMAGE = (1e-4, 3e-3), (10, 4)
+_ENGINE_BATCH, _ENGINE_EPOCHS = 64, 20
 _FINETUNE_EPOCHS = 5
 _AUGMENTED_ROWS_PER_ORIGINAL = 8
 _MIXED_ROWS_PER_ORIGINAL, _MIXED_RATE = 30, 1.0
@@ -44,6 +43,23 @@ class Phase:
         return min(steps, self.max_steps or steps)
 
 
+class EnginePlan(NamedTuple):
+    """`short_first` says until which share of the steps only which share of the rows, the shortest, are used."""
+
+    learning_rate: float
+    rows_per_image: int
+    steps: int | None = None
+    short_first: tuple[tuple[float, float], ...] = ()
+
+
+def engine_plan(model: Engine) -> EnginePlan:
+    if not model.config.compact:
+        return EnginePlan(1e-4, 10)
+    if model.config.pixels:  # It must learn to see first.
+        return EnginePlan(2e-3, 8, 8000, ((0.45, 0.15), (0.6, 0.5)))
+    return EnginePlan(3e-3, 4, 3200, ((0.12, 0.15), (0.3, 0.5)))
+
+
 def scaled_count(paper_count: int, rows: int) -> int:
     """A floor on how often something must occur among `rows`, given the floor at the paper's size."""
     return max(1, int(paper_count * min(1, rows / PAPER_ROWS) ** 0.25))
@@ -64,9 +80,9 @@ def first_phase(settings: FitSettings, rows: int, name: str = "original", model:
     epochs: float = min(max(_EPOCHS, math.ceil(_FEWEST_STEPS * batch_size / rows)), _MOST_EPOCHS)
     rows_per_image = _ROWS_PER_IMAGE
     if isinstance(model, Engine):
-        batch_size, rows_per_image = settings.batch_size or _ENGINE_BATCH, _ENGINE_ROWS_PER_IMAGE[model.config.compact]
-        rate, steps_per_epoch = _ENGINE_RATES[model.config.compact], math.ceil(rows / batch_size)
-        epochs = min((_COMPACT_STEPS - 0.5) / steps_per_epoch, _MOST_EPOCHS) if model.config.compact else _ENGINE_EPOCHS
+        plan, batch_size = engine_plan(model), settings.batch_size or _ENGINE_BATCH
+        rate, rows_per_image = plan.learning_rate, plan.rows_per_image
+        epochs = min((plan.steps - 0.5) / math.ceil(rows / batch_size), _MOST_EPOCHS) if plan.steps else _ENGINE_EPOCHS
     return Phase(
         name,
         settings.epochs or epochs,
