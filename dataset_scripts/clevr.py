@@ -2,7 +2,7 @@
 
     python dataset_scripts/clevr.py DOWNLOAD --out CORPUS [--repo org/name --version v1.0]
 
-DOWNLOAD is the unpacked CLEVR_v1.0.zip, or CLEVR_v1.0_no_images.zip: its questions, scenes and any images.
+DOWNLOAD holds CLEVR_v1.0.zip or CLEVR_v1.0_no_images.zip, unpacked or not.
 """
 
 from publishing import publish

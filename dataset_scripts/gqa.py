@@ -2,8 +2,8 @@
 
     python dataset_scripts/gqa.py DOWNLOAD --out CORPUS [--repo org/name --version v1.0]
 
-DOWNLOAD holds the unpacked sceneGraphs.zip, the train, val and testdev *_balanced_questions.json files of
-questions1.2.zip, and any images. Leave out that archive's other files, which repeat these questions.
+DOWNLOAD holds sceneGraphs.zip, the train, val and testdev *_balanced_questions.json files of
+questions1.2.zip, and any images. Leave out that archive itself, whose other files repeat these questions.
 """
 
 from publishing import publish

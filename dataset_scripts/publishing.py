@@ -11,7 +11,7 @@ from kddaug_hf.hub.upload import NewVersion
 def publish(description: str | None, questions: str, credit: str, *defaults: str) -> int:
     """Import and augment the download, whose training questions match `questions`, and push it if asked to."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("download", type=Path, help="the folder that holds the unpacked files")
+    parser.add_argument("download", type=Path, help="the folder that holds the files, zipped or not")
     parser.add_argument("--out", required=True, help="the corpus folder to write")
     parser.add_argument("--repo", help="org/name on the Hub; without it, nothing is pushed")
     parser.add_argument("--version", default="v1.0", help="the tag to push (default: v1.0)")
@@ -21,7 +21,7 @@ def publish(description: str | None, questions: str, credit: str, *defaults: str
     )
     parser.epilog = "Other options go to `kddaug augment`."
     args, augment_options = parser.parse_known_args()
-    if not any(args.download.rglob(questions)):
+    if not any(args.download.rglob(questions)) and not any(args.download.rglob("*.zip")):
         parser.error(f"{args.download} has no {questions}")
     if args.repo:
         try:  # Hours of work should not end in a refused tag or token.

@@ -2,7 +2,7 @@
 
     python dataset_scripts/vqa_v2.py DOWNLOAD --out CORPUS [--repo org/name --version v1.0]
 
-Unpack into DOWNLOAD, in any subfolders:
+Put into DOWNLOAD, zipped or not, in any subfolders:
   - the training and validation questions and annotations from visualqa.org;
   - bottom-up features of train2014 and val2014 that name their objects: ten-column TSV files, or the
     KDDAug authors' .pth files;

@@ -9,6 +9,8 @@ from kddaug_hf import Corpus, KddaugError, augment, evaluate, import_corpus, tra
 from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.demo.world import write_world
+from kddaug_hf.models.predictor import predictor_for
+from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.training import objectives, trainer
 from kddaug_hf.transforms import Label
 from sources import BASIC, ROOT, TINY, flags, reimport_with_another_question, relabel, run_python
@@ -122,6 +124,9 @@ def test_what_each_format_version_stored_still_opens_whole(version, tmp_path):
         assert {key: len(table) for key, table in tables.items()} == facts["rows"]
         assert tables[f"{facts['config']}/train"].select(["question", "answer"]).to_pylist()[0] == facts["first"]
         assert evaluate(folder / f"{name}-model", folder / name, precision="fp32")["overall"] == facts["accuracy"]
+        model = StoredModel(folder / f"{name}-model").load()
+        logits = predictor_for(model, FeatureStore(corpus, model.store), "fp32").logits(corpus.table()[:1])
+        assert logits.flatten().tolist() == pytest.approx(facts["logits"], abs=1e-3)
         write_report(folder / name)
 
 

@@ -52,6 +52,7 @@ FORMS = {
     "paths.tsv": csv_text(HEADER, [(f"pics\\{row[0]}.png", *row[1:]) for row in ROWS], delimiter="\t"),
     "lists.csv": csv_text(["file_name", "question", "answers"], [(f"{i}.PNG", q, repr([a, a])) for i, q, a in ROWS]),
     "q.jsonl": "\n\n".join(map(json.dumps, RECORDS)).replace('"1.50"', "1.50"),
+    "array.jsonl": json.dumps(RECORDS, indent=1).replace("How many", " How\\u00a0many"),
     "lines.json": "\n".join(map(json.dumps, RECORDS)),
     "questions.json": json.dumps({"info": {"year": 1}, "data": RECORDS}),
     "vizwiz.json": json.dumps(

@@ -100,12 +100,7 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
                 raise KddaugError(f"{path}, line {number}: {fault}.")
             if len(text) == LONGEST_LINE:
                 raise KddaugError(f"{path}, line {number} is longer than the limit of {LONGEST_LINE:,} bytes.")
-            is_heading = (
-                not started
-                and len(text) < _START
-                and not re.search(rb"\t\"?\d+\"?\t\"?\d", text)
-                and text[-1:] == b"\n"
-            )
+            is_heading = not started and len(text) < _START and text[-1:] == b"\n" and not re.search(rb"\t\W*\d", text)
             if text.strip(b' \t\r\n"') and not is_heading:
                 started = True
                 yield number, text

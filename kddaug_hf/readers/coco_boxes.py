@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kddaug_hf.errors import KddaugError, first_line
-from kddaug_hf.readers.files import json_records
+from kddaug_hf.readers.files import json_records, text_field
 from kddaug_hf.readers.finding import image_id
 
 
@@ -24,7 +24,8 @@ def read_boxes(
         place = str(path)
         try:
             categories = {
-                r["id"]: str(r["name"]).lower().replace(",", " ") for _, r in json_records(path, "categories")
+                r["id"]: text_field(place, r, "name").lower().replace(",", " ").strip()
+                for _, r in json_records(path, "categories")
             }
             found = defaultdict(list)
             for place, record in json_records(path, "annotations"):  # noqa: B007 (the error names the place)

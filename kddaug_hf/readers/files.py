@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -95,7 +96,7 @@ def json_shape(path: Path) -> JsonShape:
             asks = any("question" in name.lower() and isinstance(value, str) for name, value in record.items())
             if more or asks or "objects" in record or ".jsonl" in path.name.lower():
                 return JsonShape(record, is_lines=True)
-    if ".jsonl" in path.name.lower():
+    if ".jsonl" in path.name.lower() and not start.lstrip().startswith("["):
         return JsonShape({}, is_lines=True)
     with open_source(path, "rt") as file:
         for count, (name, event, _) in enumerate(events := ijson.parse(_utf8(file))):
@@ -180,7 +181,7 @@ def text_field(place: str, record: dict[str, Any], name: str) -> str:
         raise KddaugError(f"{place}: `{name}` is missing, or is not text or a number.")
     if isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value):
         raise KddaugError(f"{place}: `{name}` has half of a character, perhaps a cut emoji.")
-    return ("yes" if value else "no") if isinstance(value, bool) else str(value)
+    return ("yes" if value else "no") if isinstance(value, bool) else unicodedata.normalize("NFC", str(value))
 
 
 def id_field(place: str, record: dict[str, Any], name: str) -> str:

@@ -1,6 +1,7 @@
 """Which file of a source is what."""
 
 import filecmp
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -105,7 +106,11 @@ def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: Impo
             else:
                 tables += open_tables(path, shape, settings)
         except KddaugError as error:
-            if split_named(path.name) or path.stem.lower() == "metadata" or split_named(path.parent.name):
+            if (
+                split_named(path.name)
+                or re.search("metadata|instances|coco|scene|annotation|question", path.name.lower())
+                or split_named(path.parent.name)
+            ):
                 raise
             faults.append(error)
     used = [table for table in tables if table.has_questions or table.holds_pictures]

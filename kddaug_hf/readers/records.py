@@ -1,5 +1,6 @@
 """A source record's question and answers as the fields of a row, whichever layout it came from."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -17,14 +18,17 @@ from kddaug_hf.text.questions import question_key
 
 
 def question_fields(place: str, record: dict[str, Any], column: str, nouns: Any = None) -> dict[str, Any]:
-    question = text_field(place, record, column)
+    question = re.sub(r"[^\S ]", " ", text_field(place, record, column)).strip()  # The tagger knows only plain spaces.
     if len(question) > LONGEST_TEXT:
         raise KddaugError(f"{place}: the question has more than {LONGEST_TEXT:,} characters.")
     if not question_key(question):
         raise KddaugError(f"{place}: the question has no words.")
     if nouns is not None and not (isinstance(nouns, list) and all(isinstance(noun, str) for noun in nouns)):
         raise KddaugError(f"{place}: `nouns` must be a list of words.")
-    return {"question": question, "nouns": nouns}
+    return {
+        "question": question,
+        "nouns": nouns and [text_field(place, {"nouns": noun}, "nouns").strip() for noun in nouns],
+    }
 
 
 def answer_fields(place: str, people: list[Any], best: Any = None, kind: Any = None) -> dict[str, Any]:

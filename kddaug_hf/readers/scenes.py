@@ -65,7 +65,7 @@ class SceneReader:
             "image_id": image_id(name.stem if name.suffix[1:].isalpha() else name.name),
             "split": split_named(str(record.get("split"))) or split,
             "objects": described,
-            "relationships": [{"name": relation, "related": lists} for relation, lists in related.items()],
+            "relationships": [{"name": relation, "related": lists} for relation, lists in sorted(related.items())],
         }
 
     def _attributes(self, thing: dict[str, Any]) -> list[dict[str, str]]:
@@ -80,7 +80,7 @@ class SceneReader:
         if isinstance(listed, list):
             self.complete = False
             pairs += classify(listed, self._family_of)
-        return [{"family": family, "value": value} for family, value in pairs]
+        return [{"family": family, "value": value} for family, value in sorted(pairs)]
 
 
 def _position(thing: dict[str, Any]) -> list[float] | None:

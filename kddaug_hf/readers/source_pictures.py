@@ -3,6 +3,7 @@
 import filecmp
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
@@ -24,6 +25,11 @@ from kddaug_hf.readers.table_files import Table
 def _stem(name: str) -> str:
     path = PurePosixPath(name)
     return path.stem if path.suffix.lower() in ENDINGS else path.name
+
+
+def _folded(name: str) -> str:
+    """Equal for names that differ in letter case, or in how macOS spells accents."""
+    return unicodedata.normalize("NFC", name).lower()
 
 
 def _content(cell: Any) -> bytes | None:
@@ -63,7 +69,7 @@ class SourcePictures:
             image = image_id(_stem(given or name))
             path = None if not name and image in self else self._locate(place, table, split, name or str(given))
             if path is None:
-                if name and not given and (image in self or image.lower() in self._by_stem):
+                if name and not given and (image in self or _folded(image) in self._by_stem):
                     image = f"{image}-{_digest(name.encode())[:8]}"  # A missing b/1.jpg is not a/1.jpg.
             elif not given and (copy := self._copy_of(path)):
                 image = copy
@@ -97,7 +103,7 @@ class SourcePictures:
     def find(self, images: Iterable[str]) -> None:
         """Register the pictures that bear these ids, which no row names."""
         for image in images:
-            if len(found := self._by_stem.get(image.lower(), [])) == 1:
+            if len(found := self._by_stem.get(_folded(image), [])) == 1:
                 self.files.setdefault(image, found[0])
 
     def _hold(self, place: str, digest: str, given: str | None, stem: str) -> str:
@@ -114,7 +120,7 @@ class SourcePictures:
     def _by_stem(self) -> dict[str, list[Path]]:
         found = defaultdict(list)
         for path in pictures_in(self._folder):
-            found[stem := image_id(path.stem).lower()].append(path)
+            found[stem := _folded(image_id(path.stem))].append(path)
             found[f"{path.parent.name.lower()}/{stem}"].append(path)
         return found
 
@@ -134,7 +140,7 @@ class SourcePictures:
         if not table.path and _is_file(Path(name)) and any(map(Path(name).resolve().is_relative_to, caches)):
             return Path(name)
 
-        stem, folder = image_id(_stem(name)).lower(), PurePosixPath(name).parent.name.lower()
+        stem, folder = _folded(image_id(_stem(name))), PurePosixPath(name).parent.name.lower()
         found = self._by_stem.get(f"{folder}/{stem}", [])
         # If the named folder is here, a namesake in another folder is another picture.
         if not found and not (folder and any(_is_folder((base / name).parent) for base in bases if base)):

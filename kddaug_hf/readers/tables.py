@@ -145,7 +145,6 @@ def _row(place: str, record: dict[str, Any], table: Table) -> dict[str, Any]:
 
     id_column, nouns, best = columns.question_id or columns.id, cell(columns.nouns), _listed(cell(columns.best_answer))
     row = question_fields(place, record, str(columns.question or columns.turns), _listed(nouns, bare=True))
-    row["question"] = row["question"].strip()
     row["question_id"] = id_field(place, record, id_column) if id_column in record else None
     given = [_listed(cell(column)) for column in columns.answers if column in record]
     if (

@@ -46,7 +46,10 @@ def read_program(place: str, given: Any) -> list[dict[str, Any]]:
                     f"{place}: node {position} of the program has a function or a value that is not text."
                 )
             if len(inputs) > 2 or not all(type(i) is int and 0 <= i < position for i in inputs):
-                raise KddaugError(f"{place}: node {position} of the program must take at most two earlier nodes.")
+                raise KddaugError(
+                    f"{place}: node {position} of the program must take at most two earlier nodes, by number."
+                )
+            function, *values = (text.strip().lower() for text in (function, *values))
             program.append({"function": function, "inputs": list(inputs), "value_inputs": values})
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise KddaugError(f"{place}: each node of `program` needs a `function` and its `inputs`.") from error
