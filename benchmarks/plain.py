@@ -16,7 +16,9 @@ from torch.nn import functional as F
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import Prior, type_ids
 from kddaug_hf.models.blip import LONGEST_ANSWER
-from kddaug_hf.models.engine import NONE, Bank, Engine, gated, pooled
+from kddaug_hf.models.engine import Engine
+from kddaug_hf.models.engine_levels import NONE
+from kddaug_hf.models.engine_modules import Bank, gated, pooled
 from kddaug_hf.models.updn import PAD, UpDn
 from kddaug_hf.text.answers import normalize
 

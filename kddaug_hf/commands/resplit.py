@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.arrays import about
-from kddaug_hf.commands.import_corpus import import_summary, training_identity
+from kddaug_hf.commands.import_corpus import import_summary
 from kddaug_hf.corpus.manifest import imported_configs
 from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE
 from kddaug_hf.corpus.store import Corpus, is_corpus
@@ -17,6 +17,7 @@ from kddaug_hf.corpus.writer import update_corpus
 from kddaug_hf.digests import digest, hashes, lowest_share
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.source import hold_out, with_splits
+from kddaug_hf.readers.storing import training_identity
 from kddaug_hf.settings import ResplitSettings, SubsetSettings
 from kddaug_hf.text.answers import normalize
 

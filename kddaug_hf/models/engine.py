@@ -1,9 +1,7 @@
 """The execution engine (Johnson et al., 2017): a network assembled from each question's program."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,12 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
+from kddaug_hf.models.engine_levels import NONE, gather, plan
+from kddaug_hf.models.engine_modules import Bank, gated, pooled
 from kddaug_hf.models.pixel_stem import CELL, CHANNELS, PixelStem
 from kddaug_hf.models.updn import UpDnOutput
 from kddaug_hf.scenes.programs import parse_node, split_nodes
-
-NONE = -1
-Place = tuple[int, int]  # A level, and a position in it.
 
 
 class EngineConfig(PreTrainedConfig):
@@ -47,56 +44,6 @@ class EngineConfig(PreTrainedConfig):
     @property
     def feature_size(self) -> int:
         return self.grid[1] * self.grid[2]
-
-
-class Bank(nn.Module):
-    """One convolution for each module. Maps are (nodes, height, width, channels)."""
-
-    def __init__(self, modules: int, inputs: int, outputs: int, kernel: int, gain: float = 1) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.empty(modules, outputs, kernel, kernel, inputs))
-        self.bias, self.gain = nn.Parameter(torch.empty(modules, outputs)), gain
-
-    def reset_parameters(self) -> None:
-        nn.init.normal_(self.weight, std=self.gain * (2 / self.weight.shape[2:].numel()) ** 0.5)
-        nn.init.zeros_(self.bias)
-
-    def bound(self, dtype: torch.dtype) -> "BoundBank":
-        return BoundBank(self.weight.to(dtype), self.bias.to(dtype))
-
-
-class BoundBank:
-    """A bank's weights for one pass. They are cast and split once, since each use would cost a whole gradient."""
-
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        pointwise = weight.shape[2] == 1
-        self._weight: Tensor | Sequence[Tensor] = weight.flatten(2) if pointwise else weight.unbind()
-        self._bias: Tensor | Sequence[Tensor] = bias if pointwise else bias.unbind()
-
-    def __call__(self, maps: Tensor, modules: list[int]) -> Tensor:
-        """Each map through its own module's convolution. Equal `modules` are neighbours."""
-        if isinstance(self._weight, Tensor) and isinstance(self._bias, Tensor):
-            chosen = torch.tensor(modules, device=maps.device)
-            weight, bias = self._weight.index_select(0, chosen), self._bias.index_select(0, chosen)
-            return torch.baddbmm(bias[:, None], maps.flatten(1, 2), weight.mT).unflatten(1, maps.shape[1:3])
-        runs = [(module, len(list(run))) for module, run in groupby(modules)]
-        outputs = [
-            F.conv2d(part.permute(0, 3, 1, 2), self._weight[module].permute(0, 3, 1, 2), self._bias[module], padding=1)
-            for (module, _), part in zip(runs, maps.split([count for _, count in runs]), strict=True)
-        ]
-        return torch.cat([output.permute(0, 2, 3, 1) for output in outputs])
-
-
-def pooled(maps: Tensor) -> Tensor:
-    """(nodes, height, width, channels) to (nodes, 1, 1, 2 * channels): what stands out, and how much there is."""
-    cells = maps.flatten(1, 2)
-    return torch.cat([cells.max(1).values, cells.sum(1) * cells.shape[1] ** -0.5], 1)[:, None, None]
-
-
-def gated(maps: Tensor, image: Tensor, output: Tensor) -> Tensor:
-    """A compact module's result. Its `output` changes each cell, keeps it or not, and may restore the image's."""
-    change, keep, restore = output.split([maps.shape[3], 1, 1], 3)
-    return torch.addcmul(torch.sigmoid(4 * keep + 3) * (maps + change).relu(), torch.sigmoid(4 * restore - 3), image)
 
 
 class Engine(PreTrainedModel):
@@ -182,56 +129,23 @@ class Engine(PreTrainedModel):
     ) -> UpDnOutput:
         """input_ids: from `tokenize`. features: (images, channels, cells). image_index: (rows,), each row's image."""
         images = range(len(input_ids)) if image_index is None else image_index.tolist()
-        levels, roots = _plan(input_ids.tolist(), images)
+        levels, roots = plan(input_ids.tolist(), images)
         maps = [self.see(features)]
         join, first, second = (bank.bound(maps[0].dtype) for bank in (self.join, self.first, self.second))
         context = self.context and self.context.bound(maps[0].dtype)
         for level in levels:
             modules, joined = [node[0] for node in level], [node for node in level if len(node) == 4]
-            inputs = _gather(maps, [node[2] for node in level[len(joined) :]])
+            inputs = gather(maps, [node[2] for node in level[len(joined) :]])
             if joined:
-                sides = [_gather(maps, [node[side] for node in joined]) for side in (2, 3)]
+                sides = [gather(maps, [node[side] for node in joined]) for side in (2, 3)]
                 inputs = torch.cat([join(torch.cat(sides, 3), modules[: len(joined)]).relu(), inputs])
             if context:
-                image = _gather(maps, [(0, node[1]) for node in level])
+                image = gather(maps, [(0, node[1]) for node in level])
                 hidden = first(torch.cat([inputs, image], 3), modules) + context(pooled(inputs), modules)
                 maps.append(gated(inputs, image, second(hidden.relu_(), modules)))
             else:
                 maps.append((inputs + second(first(inputs, modules).relu_(), modules)).relu_())
-        return UpDnOutput(logits=self.classify(_gather(maps, roots)))
-
-
-def _plan(programs: list[list[list[int]]], images: Sequence[int]) -> tuple[list[list[tuple[Any, ...]]], list[Place]]:
-    """Each level's distinct nodes as (module, image, input, ...), and each program's root. Level 0 is the stem."""
-    found: dict[int, dict[tuple[Any, ...], int]] = defaultdict(dict)
-    roots = []
-    for program, image in zip(programs, images, strict=True):
-        places: list[Place] = []
-        for module, *inputs in program:
-            if module == NONE:
-                break
-            sources = [places[i] for i in inputs if i != NONE] or [(0, image)]
-            level = 1 + max(sources)[0]
-            places.append((level, found[level].setdefault((module, image, *sources), len(found[level]))))
-        roots.append(places[-1])
-
-    moved: dict[Place, Place] = {}
-    levels = []
-    for level in sorted(found):
-        nodes = sorted(found[level])
-        levels.append([(*node[:2], *(moved.get(source, source) for source in node[2:])) for node in nodes])
-        moved |= {(level, found[level][node]): (level, position) for position, node in enumerate(nodes)}
-    return levels, [moved[root] for root in roots]
-
-
-def _gather(maps: list[Tensor], places: list[Place]) -> Tensor:
-    levels, positions = np.array(places, np.int64).reshape(-1, 2).T
-
-    def take(source: Tensor, index: np.ndarray) -> Tensor:
-        return source.index_select(0, torch.from_numpy(np.ascontiguousarray(index)).to(source.device))
-
-    parts = [take(maps[level], positions[levels == level]) for level in np.unique(levels)] or [maps[0][:0]]
-    return parts[0] if len(parts) == 1 else take(torch.cat(parts), np.argsort(np.argsort(levels, kind="stable")))
+        return UpDnOutput(logits=self.classify(gather(maps, roots)))
 
 
 AutoConfig.register(EngineConfig.model_type, EngineConfig, exist_ok=True)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from kddaug_hf.errors import KddaugError, first_line
-from kddaug_hf.readers.files import json_records, text_field
 from kddaug_hf.readers.finding import image_id
+from kddaug_hf.readers.json_files import json_records, text_field
 
 
 def read_boxes(

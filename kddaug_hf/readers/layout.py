@@ -9,9 +9,9 @@ from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.progress import log
 from kddaug_hf.readers.columns import Columns, no_questions_in
-from kddaug_hf.readers.files import JsonShape, json_shape
 from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps
 from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
+from kddaug_hf.readers.json_files import JsonShape, json_shape
 from kddaug_hf.readers.table_files import TABLE_FILES, Table, open_tables
 from kddaug_hf.settings import ImportSettings
 

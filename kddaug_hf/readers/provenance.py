@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.readers.files import json_header, json_shape
+from kddaug_hf.readers.json_files import json_header, json_shape
 from kddaug_hf.readers.layout import Layout
 from kddaug_hf.settings import ImportSettings
 

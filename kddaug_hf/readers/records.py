@@ -12,7 +12,7 @@ from kddaug_hf.arrays import count_values
 from kddaug_hf.corpus.schema import ROW_SCHEMA, row_table
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import LONGEST_TEXT
-from kddaug_hf.readers.files import text_field
+from kddaug_hf.readers.json_files import text_field
 from kddaug_hf.text.answers import ANSWER_TYPES, answer_type, normalize
 from kddaug_hf.text.questions import question_key
 

@@ -14,8 +14,8 @@ from kddaug_hf.corpus.schema import schema_of
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import MOST_OBJECTS
 from kddaug_hf.readers.columns import Columns
-from kddaug_hf.readers.files import id_field, json_records
 from kddaug_hf.readers.finding import image_id, split_named
+from kddaug_hf.readers.json_files import id_field, json_records
 from kddaug_hf.scenes.families import classify
 
 _NOT_FAMILIES = ("id", "object_id", "attributes", "relations")

@@ -14,8 +14,8 @@ import pyarrow as pa
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.progress import log
-from kddaug_hf.readers.files import id_field, text_field
 from kddaug_hf.readers.finding import SPLITS, split_named
+from kddaug_hf.readers.json_files import id_field, text_field
 from kddaug_hf.readers.records import answer_fields, collect, question_fields, require_distinct_ids
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.table_files import Table

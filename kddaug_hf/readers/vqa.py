@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.errors import KddaugError, some
-from kddaug_hf.readers.files import id_field, json_records, text_field
 from kddaug_hf.readers.finding import image_id
+from kddaug_hf.readers.json_files import id_field, json_records, text_field
 from kddaug_hf.readers.records import answer_fields, collect, question_fields, require_distinct_ids
 from kddaug_hf.text.questions import question_type, words
 

@@ -19,7 +19,7 @@ QUESTION_TYPES = frozenset(
     """.split(",")
 )
 _ENGLISH = frozenset(
-    "what which where who whose why when how the this that these those there any are does did can it she they you".split()
+    "what which where who whose why when how the this that these those there any are does can it she they you".split()
 )
 _LONGEST_TYPE = max(len(prefix.split()) for prefix in QUESTION_TYPES)
 WORD = re.compile(r"[^\W_]+|(?<=\w)['\u2019]s\b", re.IGNORECASE)

@@ -14,7 +14,8 @@ from torch import Tensor
 from kddaug_hf.arrays import Numbering, list_lengths, rank_within
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import soft_targets, type_ids
-from kddaug_hf.models.engine import NONE, Engine
+from kddaug_hf.models.engine import Engine
+from kddaug_hf.models.engine_levels import NONE
 from kddaug_hf.models.storage import Student, model_texts
 from kddaug_hf.training.defaults import Phase, engine_plan
 
