@@ -20,7 +20,7 @@ from kddaug_hf.recipes import choices
 from kddaug_hf.settings import TEACHER
 from kddaug_hf.text.questions import question_type
 from kddaug_hf.transforms import Detect, Label, detector_nouns
-from sources import SCENES, SPLITS, TINY, row, rows_table, write_source
+from sources import SCENES, SPLITS, TINY, flags, row, rows_table, run_on_two_processes, write_source
 
 QUESTIONS = ["Is there a dog?", "How many circles are there in the picture?", "Red?", "What color is the square?"]
 
@@ -226,3 +226,17 @@ def test_a_teacher_too_weak_for_everything_makes_no_rows(photos, default_models,
     monkeypatch.setattr(choices, "_FEWEST_AUDITED", 1)
     with pytest.raises(KddaugError, match=r"No new row.*too weak.*--train-teacher"):
         augment(photos, tmp_path / "corpus", **TINY)
+
+
+def test_two_processes_share_detection_and_labelling_and_give_the_rows_of_one(photos, tiny, tmp_path):
+    options = {
+        "detector": tiny("owlvit"),
+        "teacher": tiny("vilt"),
+        "clip": tiny("clip"),
+        "keep": 0.5,
+        "recipe": "extra",
+    }
+    augment(photos, tmp_path / "one", precision="fp32", **options)
+    run_on_two_processes("augment", photos, *flags(options | {"out": tmp_path / "two", "precision": "fp32"}))
+    one, two = (Corpus(tmp_path / name).table("extra").select(["question_id", "answer"]) for name in ("one", "two"))
+    assert len(one) > 100 and one == two

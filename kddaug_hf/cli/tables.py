@@ -114,6 +114,9 @@ def show_scores(result: dict[str, Any]) -> None:
             ("overall", *ANSWER_TYPES),
         )
         _table(title, columns, [[result[column] for column in columns]])
+    for group, title in (("by_question_type", "question type"), ("by_length", "program length")):
+        if group in result:
+            _table(f"By {title}", (title, "accuracy"), result[group].items())
     if result.get("predictions"):
         _print(f"Wrote the answers to {result['rows']:,} {result['split']} questions to {result['predictions']}")
 
