@@ -69,3 +69,8 @@ def count_values(column: Any) -> dict[str, int]:
 def about(rows: pa.Table, images: Iterable[str]) -> pa.ChunkedArray:
     """Whether each row is about one of `images`."""
     return pc.is_in(rows["image_id"], pa.array(list(images), pa.string()))
+
+
+def occurrences(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """How often each of `values` is `among` these, which are sorted."""
+    return np.searchsorted(among, values, "right") - np.searchsorted(among, values)

@@ -55,7 +55,10 @@ def require_ours(folder: Path, marker: str, kind: str) -> None:
     if folder.is_file():
         raise KddaugError(f"{folder} is a file; a {kind} needs a folder.")
     finish_update(folder)
-    if folder.exists() and not (folder / marker).exists():
+    ours = (folder / marker).is_file() and (
+        not marker.endswith(".json") or b'"format_version"' in (folder / marker).read_bytes()
+    )
+    if folder.exists() and not ours:
         others = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
         if others:
             raise KddaugError(f"{folder} is not a {kind} and holds other files ({some(others)}); choose another --out.")

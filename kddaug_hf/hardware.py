@@ -1,14 +1,17 @@
 """Which processes, device and number format a run uses."""
 
+from datetime import timedelta
 from typing import Any
 
 import torch
 from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 
 
 def processes() -> Any:
     """Accelerate's view of this run: the device, this process's rank, and barriers."""
-    return PartialState()
+    # Unlike `Accelerator`, the state does not read this variable. A barrier may last as long as an import.
+    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"), timeout=timedelta(days=7))
 
 
 def compute_dtype(precision: str | None) -> torch.dtype:

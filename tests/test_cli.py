@@ -76,10 +76,14 @@ def test_yaml_is_read_as_options_are(tmp_path):
         "dropout": False,
         "teacher": ["a", "b"],
     }
+    for encoding in ("utf-8-sig", "utf-16"):
+        path.write_bytes("seed: 3\r\nname: None\r\n".encode(encoding))
+        assert read_options(path, AugmentSettings) == {"seed": 3}
     for text, message in (
         ("epoch: 3", "did you mean `epochs`"),
         ("seed: many", "`seed` cannot be 'many'"),
         ("[", "not valid"),
+        ("seed: 1\nSeed: 2", "more than once"),
     ):
         path.write_text(text)
         with pytest.raises(KddaugError, match=message):

@@ -11,7 +11,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
 from kddaug_hf.training import trainer
 from shapes import write_clevr
-from sources import ROOT, run_python
+from sources import ROOT, flags, run_on_two_processes, run_python
 
 QUICK = {"hidden_size": 8, "max_steps": 4, "precision": "fp32"}
 
@@ -114,3 +114,8 @@ def test_the_papers_recipes_run_and_the_real_pictures_pass_through_a_backbone(sh
     run_python("trainers/train.py", tmp_path / "some", "--out", tmp_path / "model", *options)
     assert Corpus(tmp_path / "some").require("grid")["rows"] == 45
     assert json.loads((tmp_path / "model/training.json").read_text())["scores"][0]["rows"] % 10 == 0
+
+
+def test_the_engine_trains_on_two_processes_though_some_modules_go_unused(corpus, tmp_path):
+    options = flags(QUICK | {"out": tmp_path / "model", "backbone": "attributes", "augmented": "templates"})
+    assert json.loads(run_on_two_processes("train", corpus, "--json", *options))["phases"][0]["processes"] == 2

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,8 +12,9 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.demo.world import write_world
 from kddaug_hf.models.predictor import predictor_for
 from kddaug_hf.models.storage import StoredModel
+from kddaug_hf.recipes import perception
 from kddaug_hf.training import objectives, trainer
-from kddaug_hf.transforms import Label
+from kddaug_hf.transforms import Embed, Label
 from sources import BASIC, ROOT, TINY, flags, reimport_with_another_question, relabel, run_python
 
 EVERY = {"import": 19, "augment": 47, "train": 19, "push": 13}
@@ -138,3 +140,26 @@ def test_a_newer_format_is_refused_by_name(corpus):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
         with pytest.raises(KddaugError, match=rf"{path.name} has format version 2; this release reads 1"):
             opened()
+
+
+def test_an_import_during_embedding_stops_the_run_and_leaves_nothing_behind(world, corpus, tiny, monkeypatch):
+    embed = perception.map_shards
+    monkeypatch.setattr(
+        perception, "map_shards", lambda *job: (embed(*job), reimport_with_another_question(world, corpus))[0]
+    )
+    with pytest.raises(KddaugError, match="Another run replaced the source"):
+        relabel(corpus, keep=0.5, clip=tiny("clip"))
+    assert not (corpus / "embeddings").exists()
+
+
+def test_a_new_version_of_a_step_looks_at_the_pictures_again(corpus, tiny, monkeypatch):
+    for version in (1, 2):
+        monkeypatch.setattr(Embed, "version", version)
+        assert relabel(corpus, keep=0.5, clip=tiny("clip"))["steps"][0]["name"] == "embed"
+    assert relabel(corpus, keep=0.5, clip=tiny("clip"))["steps"][0]["name"] == "nouns"
+
+
+def test_no_network_gives_one_line(corpus):
+    command = [sys.executable, "-m", "kddaug_hf", "augment", corpus, "--teacher", "lab/elsewhere"]
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "couldn't connect" in done.stderr

@@ -8,15 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
 from kddaug_hf import Corpus, KddaugError, augment, compare, evaluate, export, import_corpus, push, train, write_report
 from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.progress import log
 from kddaug_hf.readers.bottom_up import TsvFeatures
 from kddaug_hf.text.answers import normalize, official_form
-from sources import BASIC, SCENES, SPLITS, TINY, features_of, row, run_python, tsv_line, write_source
+from sources import BASIC, OBJECTS, SCENES, SPLITS, TINY, features_of, row, run_python, tsv_line, write_source
 
 
 @pytest.fixture
@@ -273,3 +275,45 @@ def test_a_corpus_from_the_hub_reaches_no_local_file_and_runs_no_code(hub, corpu
         with pytest.raises(KddaugError, match="cannot be loaded"):
             use()
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("first", ["background", '"__background__"', "__background__,", "Name", None])
+def test_a_vocabularys_header_never_shifts_the_names_and_quotes_do_not_stay(source, tmp_path, first):
+    path = source / "objects_vocab.txt"
+    path.write_text("".join(f"{line}\n" for line in [*filter(None, [first]), *(f'"{name}"' for name in OBJECTS)]))
+    if first:
+        with pytest.raises(KddaugError, match="unclear where ids start"):
+            import_corpus(source, tmp_path / "corpus")
+    else:
+        import_corpus(source, tmp_path / "corpus")
+        assert Corpus(tmp_path / "corpus").object_names() == OBJECTS
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda line: line[:-48], lambda line: line[:-9] + "!" + line[-8:], lambda line: line[:-5]]
+)
+def test_a_damaged_twin_gives_way_to_the_whole_line_and_that_is_said(source, tmp_path, caplog, damage):
+    import_corpus(source, tmp_path / "clean")
+    path = source / "features.tsv"
+    path.write_text(damage(LINE.decode()) + "\n" + path.read_text())
+    log.addHandler(caplog.handler)
+    import_corpus(source, tmp_path / "corpus")
+    assert tables(tmp_path / "corpus") == tables(tmp_path / "clean") and "damaged" in caplog.text
+
+
+def test_a_pth_file_past_the_limit_is_refused_before_it_is_expanded(source, tmp_path):
+    (source / "features.tsv").unlink()
+    huge = torch.zeros(1).half().expand(10**5, 10**5)
+    for image in SCENES:
+        torch.save(
+            dict.fromkeys(["image_feature", "spatial_feature", "cls_score", "attr_score"], huge),
+            source / f"{image}.pth",
+        )
+    with pytest.raises(KddaugError, match="the limit is 2,000 regions"):
+        import_corpus(source, tmp_path / "corpus")
+
+
+def test_a_namesake_of_our_record_does_not_make_a_folder_ours(augmented, tmp_path):
+    (tmp_path / "training.json").write_text('{"mine": true}')
+    with pytest.raises(KddaugError, match="holds other files"):
+        train(augmented, tmp_path, **TINY)

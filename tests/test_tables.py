@@ -315,3 +315,13 @@ def test_a_copy_is_one_picture_and_a_missing_one_never_takes_a_namesakes_pixels(
     (tmp_path / "test/metadata.csv").write_text(lines(("gone.png", "Why?", "x")))
     assert [row[0] for row in imported(tmp_path, tmp_path / "corpus")] == ["a", "a"]
     assert PictureStore(Corpus(tmp_path / "corpus")).images == ["a", "gone"]
+
+
+def test_a_csv_on_the_hub_keeps_its_text(folder, tmp_path):
+    repo, text = (
+        f"lab/d{uuid.uuid4().hex[:8]}",
+        lines(("a", "Who?", "007"), ("b", "How much?", "1.50"), ("b", "Range?", "[0, 1]")),
+    )
+    HfApi().create_repo(repo, repo_type="dataset")
+    HfApi().upload_file(path_or_fileobj=text.encode(), path_in_repo="data/train.csv", repo_id=repo, repo_type="dataset")
+    assert [row[2] for row in imported(repo, tmp_path / "corpus", images=folder)] == ["007", "1.50", "[0, 1]"]

@@ -123,7 +123,10 @@ def test_a_resumed_run_ends_with_the_weights_of_an_undisturbed_one(corpus, tmp_p
 
 def test_two_processes_train_as_one_does(corpus, tmp_path):
     options = TINY | {"model": "css", "augmented": "basic", "max_steps": 6, "batch_size": 50, "learning_rate": 1e-3}
-    run_on_two_processes("train", corpus, "--out", tmp_path / "two", "--no-dropout", *flags(options))
+    summary = run_on_two_processes(
+        "train", corpus, "--out", tmp_path / "two", "--no-dropout", "--json", *flags(options)
+    )
+    assert [phase["processes"] for phase in json.loads(summary)["phases"]] == [2, 2]
     shutil.rmtree(corpus / ".work")
     train(corpus, tmp_path / "one", dropout=False, **options)
     torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=2e-4, rtol=0)

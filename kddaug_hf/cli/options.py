@@ -40,13 +40,17 @@ def read_options(path: Path, settings: type[Settings]) -> dict[str, Any]:
     """The settings in a YAML file. Values are read as typed, then converted as the command line's are."""
     try:
         given = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise KddaugError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(given, dict):
         raise KddaugError(f"{path} must hold lines such as `seed: 1`.")
+    keys = [_name(key.value) for key, _ in root.value] if given else []
+    if twice := [key for key in keys if keys.count(key) > 1]:
+        raise KddaugError(f"{path} sets `{twice[0]}` more than once.")
     known, options = {setting.name: setting for setting in fields(settings)}, {}
     for key, value in given.items():
-        name = key.strip("-").lower().replace("-", "_").replace(" ", "_")
+        name = _name(key)
         if name not in known:
             close = difflib.get_close_matches(name, known, 1)
             raise KddaugError(
@@ -54,11 +58,15 @@ def read_options(path: Path, settings: type[Settings]) -> dict[str, Any]:
                 + (f"; did you mean `{close[0]}`?" if close else ".")
             )
         try:
-            if value not in ("", "null", "~"):
+            if str(value).lower() not in ("", "null", "none", "~"):
                 options[name] = _convert(known[name], value)
         except (ValueError, KeyError) as error:
             raise KddaugError(f"{path}: `{key}` cannot be {value!r} ({first_line(error)}).") from error
     return options
+
+
+def _name(key: str) -> str:
+    return key.strip("-").lower().replace("-", "_").replace(" ", "_")
 
 
 def _convert(setting: Field[Any], value: Any) -> Any:

@@ -1,6 +1,5 @@
 """`kddaug compare`: students with and without each config, as the papers' tables."""
 
-import json
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
@@ -11,7 +10,7 @@ from kddaug_hf.commands.train import chosen_model, chosen_schedule, require_inpu
 from kddaug_hf.comparison.students import prior_scores, students
 from kddaug_hf.comparison.subsets import augmented_subset
 from kddaug_hf.comparison.summary import SIDES, markdown, plot, summarise
-from kddaug_hf.corpus.manifest import augmented_configs, is_outdated
+from kddaug_hf.corpus.manifest import augmented_configs, is_outdated, record_bytes
 from kddaug_hf.corpus.schema import COMPARISON, ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
@@ -54,7 +53,7 @@ def compare(corpus: str | Path, out: str | Path | None = None, **options: Any) -
         "splits": {side: place and place[1] for side, place in sides.items()},
         "settings": settings.record(),
     }
-    files = {_RESULTS: json.dumps(result, indent=1), "table.md": markdown(result), "plot.svg": plot(result)}
+    files = {_RESULTS: record_bytes(result).decode(), "table.md": markdown(result), "plot.svg": plot(result)}
     if processes().is_main_process:
         with update_folder(folder) as stage:
             for name, text in files.items():

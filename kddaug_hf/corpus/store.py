@@ -13,7 +13,14 @@ from datasets import Dataset
 from huggingface_hub import cached_assets_path
 
 from kddaug_hf.atomic import WORK, finish_update
-from kddaug_hf.corpus.manifest import MANIFEST, augmented_configs, is_outdated, read_manifest, shard_name
+from kddaug_hf.corpus.manifest import (
+    MANIFEST,
+    augmented_configs,
+    is_outdated,
+    read_manifest,
+    seen_by_models,
+    shard_name,
+)
 from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS, schema_of
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
@@ -53,9 +60,15 @@ class Corpus:
 
     def reload(self) -> None:
         """Take in the configs that were written since this was opened."""
-        self.manifest = read_manifest(self.folder / MANIFEST)
-        self.configs = dict(self.manifest["configs"])
+        manifest = read_manifest(self.folder / MANIFEST)
+        self.require_same_source(manifest["configs"])
+        self.manifest, self.configs = manifest, dict(manifest["configs"])
         self._locations = dict.fromkeys(self.configs, self.location)
+
+    def require_same_source(self, configs: dict[str, Any]) -> None:
+        """Refuse to go on if `configs`, those in the folder now, are from another import than this opened."""
+        if seen_by_models(configs) != seen_by_models(self.configs):
+            raise KddaugError(f"Another run replaced the source of {self.name} meanwhile; run this command again.")
 
     def _questions(self) -> set[tuple[str, str]]:
         tables = (self.table(ORIGINAL, split, ["image_id", "question"]) for split in self.splits())

@@ -63,14 +63,24 @@ def _unpack_tree(top: Path, copy: Path) -> Path:
     for path in files_below(top):
         target = copy / path.relative_to(top)
         if path.suffix.lower() == ".zip":
-            _unpack(path, target)
+            _unpack(path, target, beside=() if path == top else (path.parent, path.with_suffix("")))
         else:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.symlink_to(path.resolve())
     return copy
 
 
-def _unpack(path: Path, folder: Path) -> None:
+def _is_copy(member: zipfile.ZipInfo, path: Path) -> bool:
+    if not path.is_file() or path.stat().st_size != member.file_size:
+        return False
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            checksum = zlib.crc32(block, checksum)
+    return checksum == member.CRC
+
+
+def _unpack(path: Path, folder: Path, beside: tuple[Path, ...]) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if _USEFUL.fullmatch(member.filename)]
@@ -81,8 +91,7 @@ def _unpack(path: Path, folder: Path) -> None:
                 )
             if any(".." in PurePosixPath(member.filename).parts for member in members):
                 raise KddaugError(f"{path} has a file that lies outside the archive's folder.")
-            beside = (path.parent, path.with_suffix(""))
-            if any(all((place / m.filename.lstrip("/")).is_file() for m in members) for place in beside):
+            if any(all(_is_copy(m, place / m.filename.lstrip("/")) for m in members) for place in beside):
                 return  # It was unpacked there already, or holds nothing of use.
             require_space(folder, size, f"Unpacking {path}")
             log.info("Unpacking %s.", path)

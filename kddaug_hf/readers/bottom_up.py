@@ -2,13 +2,15 @@
 
 import binascii
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from kddaug_hf.errors import KddaugError
+from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import LONGEST_LINE, MOST_REGION_VALUES, MOST_REGIONS
 from kddaug_hf.progress import bar, log
 from kddaug_hf.readers.files import open_source
@@ -34,6 +36,17 @@ class _Line:
         return len(self.fields) == 10
 
 
+class _Seen(NamedTuple):
+    """What is kept of a line until it is decoded."""
+
+    path: Path
+    number: int
+    place: str
+    size: int | None
+    regions: int
+    labelled: bool
+
+
 class TsvFeatures:
     """The lines of some TSV files that belong to `wanted` images.
 
@@ -42,12 +55,10 @@ class TsvFeatures:
 
     def __init__(self, paths: list[Path], wanted: Collection[str], labelled_elsewhere: Collection[str] = ()) -> None:
         self._paths = paths
-        chosen: dict[str, tuple[Path, int]] = {}
         self.labelled: set[str] = set()
-        self.stored_bytes = 0
-        whole: set[str] = set()
+        self.stored_bytes, sizes = 0, Counter[int | None]()
+        found: dict[str, list[_Seen]] = defaultdict(list)
         damaged: dict[str, KddaugError] = {}
-        sizes: dict[int, str] = {}
         for path in paths:
             for number, text in bar(f"Checking {path.name}", _lines(path)):
                 try:
@@ -57,38 +68,46 @@ class TsvFeatures:
                         raise
                     damaged.setdefault(_image_of(text), error)
                     continue
-                whole.add(line.image_id)
-                if line.size:
-                    sizes.setdefault(line.size, line.place)
-                better = self.labelled if line.labelled else labelled_elsewhere
-                if (
-                    line.image_id in wanted
-                    and line.image_id not in better
-                    and (line.labelled or line.image_id not in chosen)
-                ):
-                    chosen[line.image_id] = (path, number)
-                    self.stored_bytes += line.regions * (line.size or 0)  # Half of float16's: many values are 0.
-                    if line.labelled:
-                        self.labelled.add(line.image_id)
+                found[line.image_id].append(_Seen(path, number, line.place, line.size, line.regions, line.labelled))
+                sizes[line.size] += bool(line.size)
+
         # The official test file repeats some images, once damaged and once whole.
-        if lost := [error for image, error in damaged.items() if image not in whole]:
+        self._size = max((size for size in sizes if size), key=lambda size: (sizes[size], size), default=1)
+        self._lines: dict[str, list[tuple[Path, int]]] = {}
+        for image, lines in found.items():
+            if odd := next((seen for seen in lines if seen.size not in (None, self._size)), None):
+                message = (
+                    f"{odd.place}: a region has {odd.size} values, but {self._size} elsewhere; one may be cut short."
+                )
+                damaged.setdefault(image, KddaugError(message))
+                lines[:] = [seen for seen in lines if seen.size in (None, self._size)]
+            best = [seen for seen in lines if seen.labelled] or ([] if image in labelled_elsewhere else lines)
+            if best and image in wanted:
+                self._lines[image] = [(seen.path, seen.number) for seen in best]
+                self.labelled.update([image] * best[0].labelled)
+                self.stored_bytes += best[0].regions * self._size  # Half of float16's: many values are 0.
+        if lost := [error for image, error in damaged.items() if not found.get(image)]:
             raise KddaugError(f"{lost[0]}" + (f" {len(lost) - 1:,} more lines are damaged." if lost[1:] else ""))
         if damaged:
-            log.warning("%d images have a damaged line and a whole one; using the whole one.", len(damaged))
-        if len(sizes) > 1:
-            (size, place), (other, other_place), *_ = sizes.items()
-            raise KddaugError(
-                f"{other_place}: a region has {other} values, but {size} in {place}; one may be cut short."
-            )
-        self._size = next(iter(sizes), 1)
-        self._chosen = set(chosen.values())
-        self.image_ids, self.unused = set(chosen), len(whole.difference(wanted))
+            log.warning("Image %s: a damaged line and a whole one; using the whole one.", some(damaged))
+        self.image_ids, self.unused = set(self._lines), len(found.keys() - wanted)
 
     def __iter__(self) -> Iterator[Regions]:
+        image_at = {place: image for image, places in self._lines.items() for place in places}
+        done = set()
         for path in self._paths:
             for number, text in _lines(path):
-                if (path, number) in self._chosen:
-                    yield _decode(_split(path, number, text), self._size)
+                if (image := image_at.get((path, number))) is None or image in done:
+                    continue
+                try:
+                    regions = _decode(_split(path, number, text), self._size)
+                except KddaugError as error:
+                    if (path, number) == self._lines[image][-1]:
+                        raise
+                    log.warning("%s Using the image's next line.", error)
+                    continue
+                done.add(image)
+                yield regions
 
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:

@@ -1,18 +1,20 @@
 """A dataset on the Hub as tables of questions and pictures."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import datasets
-from huggingface_hub import HfApi
+from huggingface_hub import HfApi, hf_hub_download
 
 from kddaug_hf.corpus.manifest import MANIFEST
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.hub.errors import hub_errors
 from kddaug_hf.readers.columns import no_questions_in
 from kddaug_hf.readers.finding import SPLITS, split_named
-from kddaug_hf.readers.table_files import TABLE_FILES, Table, arrow_table
+from kddaug_hf.readers.json_files import JsonShape
+from kddaug_hf.readers.table_files import TABLE_FILES, Table, arrow_table, open_tables
 from kddaug_hf.settings import ImportSettings, is_hub_id
 
 
@@ -30,21 +32,34 @@ def hub_tables(name: str, settings: ImportSettings) -> list[Table]:
         configs = list(settings.source_config) or datasets.get_dataset_config_names(repo, revision=info.sha)
         if len(configs) > 2 and not settings.source_config:
             raise KddaugError(f"{name} has several configs ({some(configs, 30)}); choose with --source-config.")
-        loaded = {config: datasets.load_dataset(repo, config, revision=info.sha) for config in configs}
+        loaded = {config: _config_tables(name, info.sha, config, settings) for config in configs}
 
-    tables, asking = [], set()
-    for config, splits in loaded.items():
-        for split, rows in splits.items():
-            known = split_named(split) or ("train" if len(splits) == 1 else None)
-            if known is None:
-                raise KddaugError(f"{name} has a split `{split}`, which is none of {', '.join(SPLITS)}.")
-            batches = partial(rows.with_format("arrow").iter, 256)
-            place, schema = f"{name} ({config}, {split})", rows.features.arrow_schema
-            tables.append(arrow_table(place, known, schema, batches, (info.sha, config, split), settings))
-            if tables[-1].has_questions:
-                asking.add(config)
+    tables = [table for found in loaded.values() for table in found]
+    asking = [config for config, found in loaded.items() if any(table.has_questions for table in found)]
     if not asking:
         raise KddaugError(no_questions_in(name, [(table.name, table.columns) for table in tables]))
     if len(asking) > 1 and not settings.source_config:
         raise KddaugError(f"{name} has questions in {' and '.join(sorted(asking))}; choose with --source-config.")
     return sorted(tables, key=lambda table: SPLITS.index(str(table.split)))
+
+
+def _config_tables(name: str, commit: str | None, config: str, settings: ImportSettings) -> list[Table]:
+    repo, tables = name.partition("@")[0], list[Table]()
+    builder = datasets.load_dataset_builder(repo, config, revision=commit)
+    files, is_csv = builder.config.data_files or {}, builder.name == "csv"
+    splits = files if is_csv else datasets.load_dataset(repo, config, revision=commit)
+    for split in splits:
+        known, place = split_named(split) or ("train" if len(splits) == 1 else None), f"{name} ({config}, {split})"
+        if known is None:
+            raise KddaugError(f"{name} has a split `{split}`, which is none of {', '.join(SPLITS)}.")
+        if is_csv:  # `datasets` would read the answer 007 as a number.
+            paths = (
+                hf_hub_download(repo, url.split("/", 5)[5], repo_type="dataset", revision=commit)
+                for url in files[split]
+            )
+            found = [table for path in paths for table in open_tables(Path(path), JsonShape({}), settings)]
+            tables += [replace(table, name=place, split=known, path=None, version=(commit, place)) for table in found]
+        else:
+            batches, schema = partial(splits[split].with_format("arrow").iter, 256), splits[split].features.arrow_schema
+            tables.append(arrow_table(place, known, schema, batches, (commit, place), settings))
+    return tables

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class PthFeatures:
                 Labels(columns[:, 0].round().astype(np.int64) - 1, columns[:, 1]) for columns in (objects, attributes)
             )
             if image in self._pictures:
-                with Image.open(self._pictures[image]) as picture:
+                with suppress(OSError, Image.DecompressionBombError), Image.open(self._pictures[image]) as picture:
                     regions.width, regions.height = picture.size
             if regions.boxes.max(initial=0) > 1.5:
                 # Pixels. The file does not hold the picture's size; without the picture, the boxes' extent stands in.
@@ -52,10 +53,10 @@ def _load(path: Path) -> list[np.ndarray]:
         raise KddaugError(f"{path} is damaged, or holds more than tensors and arrays, and was not loaded.") from error
     if not isinstance(content, dict) or any(name not in content for name in _COLUMNS):
         raise KddaugError(f"{path} must hold {', '.join(_COLUMNS)}.")
-    arrays = [torch.as_tensor(content[name]).detach().float().numpy() for name in _COLUMNS]
-    for array, (name, least) in zip(arrays, _COLUMNS.items(), strict=True):
-        if array.ndim != 2 or len(array) != len(arrays[0]) or array.shape[1] < least:
-            raise KddaugError(f"{path}: {name} has shape {array.shape}; expected one row for each region.")
-    if len(arrays[0]) > MOST_REGIONS or arrays[0].shape[1] > MOST_REGION_VALUES:
-        raise KddaugError(f"{path}: the limit is {MOST_REGIONS:,} regions of {MOST_REGION_VALUES:,} values.")
-    return arrays
+    for name, least in _COLUMNS.items():
+        shape = tuple(getattr(content[name], "shape", ()))
+        if len(shape) != 2 or shape[0] != len(content["image_feature"]) or shape[1] < least:
+            raise KddaugError(f"{path}: {name} has shape {shape}; expected one row for each region.")
+        if shape[0] > MOST_REGIONS or shape[1] > MOST_REGION_VALUES:
+            raise KddaugError(f"{path}: the limit is {MOST_REGIONS:,} regions of {MOST_REGION_VALUES:,} values.")
+    return [torch.as_tensor(content[name]).detach().float().numpy() for name in _COLUMNS]

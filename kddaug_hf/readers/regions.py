@@ -1,5 +1,6 @@
 """One image's regions, whichever file they came from, and the vocabularies that name them."""
 
+import csv
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,12 +50,18 @@ class Vocabulary:
                 f"put it beside the questions, or give --{kind}-vocab."
             )
         with open_source(path, "rt") as file:
-            lines = [line.strip().lower() for line in file.read().strip().splitlines()]
-        if lines and re.fullmatch(r"__\w+__", lines[0]):
+            rows = csv.reader(file.read().strip().lower().splitlines())
+            lines = [",".join(filter(None, (cell.strip() for cell in row))) for row in rows]
+        # Visual Genome has `background` further down, and a list of one name can shift nothing.
+        if lines[1:] and re.fullmatch(
+            r"__\w+__|_*background_*|bg|names?|labels?|class(es)?|objects|attributes", lines[0]
+        ):
             raise KddaugError(
                 f"{path} starts with `{lines[0]}`, so it is unclear where ids start. The official vocabulary has no "
                 "such line: remove it, or, if your ids do count it, rename it to `none`."
             )
+        if lines and all(re.match(r"\d+[,:;.\s]", line) for line in lines):
+            raise KddaugError(f"{path} numbers its lines; give one name a line, in the order of the ids.")
         if "" in lines:
             raise KddaugError(f"{path}, line {lines.index('') + 1} is empty, which would shift the names after it.")
         self.path, self.lines = path, lines

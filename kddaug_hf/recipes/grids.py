@@ -6,15 +6,19 @@ from kddaug_hf.corpus.manifest import seen_by_models
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError, some
-from kddaug_hf.recipes.perception import add_configs
+from kddaug_hf.recipes.perception import add_configs, can_remake
 from kddaug_hf.recipes.templates import families_of
-from kddaug_hf.settings import ATTRIBUTES, BACKBONE, PIXELS
+from kddaug_hf.settings import ATTRIBUTES, BACKBONE, PIXELS, is_hub_id
 from kddaug_hf.transforms.grids import AttributeGrids, BackboneGrids, Grids, PixelGrids
 
 
 def require_grid(corpus: Corpus, backbone: str | None, precision: str | None) -> None:
     """Make the `grid` config, unless it is there and is from `backbone`, or none is named."""
-    if "grid" in corpus.configs and not backbone:
+    made_by = corpus.configs.get("grid", {}).get("model", {})
+    if made_by and can_remake(corpus, "grid", Grids):
+        known = made_by["name"] in (PIXELS, ATTRIBUTES) or is_hub_id(made_by["name"])
+        backbone, made_by = backbone or (made_by["name"] if known else None), {}
+    elif "grid" in corpus.configs and not backbone:
         return
     grids: Grids
     if backbone == ATTRIBUTES:
@@ -26,7 +30,7 @@ def require_grid(corpus: Corpus, backbone: str | None, precision: str | None) ->
             PixelGrids() if backbone == PIXELS else BackboneGrids(backbone or BACKBONE, precision),
             "pictures",
         )
-    if corpus.configs.get("grid", {}).get("model", {}).get("revision") != grids.record["revision"]:
+    if made_by.get("revision") != grids.record["revision"]:
         add_configs(
             corpus, "grid", grids, {"grid": {"model": grids.record, source: seen_by_models(corpus.configs)[source]}}
         )

@@ -20,7 +20,7 @@ from kddaug_hf.progress import log
 from kddaug_hf.readers.regions import NO_OBJECTS
 from kddaug_hf.recipes.shards import map_shards
 from kddaug_hf.recipes.training_set import TrainingSet
-from kddaug_hf.settings import DETECTOR, DetectSettings
+from kddaug_hf.settings import DETECTOR, DetectSettings, is_hub_id
 from kddaug_hf.transforms.base import Transform
 from kddaug_hf.transforms.detect import PRESENT, Detect, Embed
 
@@ -28,21 +28,34 @@ _PICTURES_PER_SHARD = 50
 
 
 def needs_detection(corpus: Corpus, config: str, settings: DetectSettings) -> bool:
-    """Whether `config`, `objects` or `features`, is missing, or is from another detector than the one named."""
+    """Whether `config`, `objects` or `features`, is missing, or is from another detector or version of the step."""
     if config not in corpus.configs:
         if "images" not in corpus.configs and config == "objects" and config not in corpus.manifest.get("withheld", ()):
             raise KddaugError(f"{corpus.name}: {NO_OBJECTS}")
         corpus.require("images" if "images" in corpus.configs else config)
         return True
     made_by = corpus.configs[config].get("model")
+    if made_by and can_remake(corpus, config, Detect):
+        return True
     return bool(made_by and settings.detector and made_by["revision"] != current_revision(settings.detector))
+
+
+def can_remake(corpus: Corpus, config: str, kind: type[Transform]) -> bool:
+    """Whether `config` is from another version of the step, and the corpus has what it takes to make it again."""
+    has_source = "images" in corpus.configs or "scenes" in corpus.configs[config]
+    return corpus.configs[config].get("version", 1) != kind.version and corpus.is_writable and has_source
 
 
 def require_detected(corpus: Corpus, config: str, settings: DetectSettings) -> list[dict[str, Any]]:
     """Give `corpus` its `objects` or `features`, from the training questions' nouns. Returns the step's account."""
     if not needs_detection(corpus, config, settings):
         return []
-    detector = Detector(settings.detector or DETECTOR, TrainingSet(corpus).detector_nouns(), settings.precision)
+    earlier = corpus.configs.get(config, {}).get("model", {}).get("name", "")
+    detector = Detector(
+        settings.detector or (earlier if is_hub_id(earlier) else DETECTOR),
+        TrainingSet(corpus).detector_nouns(),
+        settings.precision,
+    )
     return add_regions(corpus, detector, ("objects", "features"))
 
 
@@ -59,7 +72,7 @@ def add_regions(corpus: Corpus, detector: Detector, configs: Collection[str]) ->
 def require_embedded(corpus: Corpus, clip: Clip) -> list[dict[str, Any]]:
     """Give `corpus` its `embeddings` from `clip`. If it has them, it needs no pictures."""
     made_by = corpus.configs.get("embeddings", {}).get("model", {})
-    if made_by.get("revision") == clip.record["revision"]:
+    if made_by.get("revision") == clip.record["revision"] and not can_remake(corpus, "embeddings", Embed):
         return []
     if "images" not in corpus.configs:
         has = f"; its embeddings are from {made_by['name']}" if made_by else ""
@@ -92,8 +105,9 @@ def add_configs(
     shards = map_shards(folder, -(-count // size), lambda shard: rows_of(shard * size, size), step, transform)
     if processes().is_main_process:
         with update_corpus(corpus.folder) as update:
+            corpus.require_same_source(update.manifest["configs"])
             for config, record in records.items():
-                update.replace(config, **record)
+                update.replace(config, **record, version=transform.version)
                 for rows in shards.tables(list(PER_IMAGE[config])):
                     update.split(config).append(rows)
     processes().wait_for_everyone()

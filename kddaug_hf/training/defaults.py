@@ -22,7 +22,7 @@ _ROWS_PER_IMAGE = 4
 _ENGINE_BATCH, _ENGINE_EPOCHS = 64, 20
 _FINETUNE_EPOCHS = 5
 _AUGMENTED_ROWS_PER_ORIGINAL = 8
-_MIXED_ROWS_PER_ORIGINAL, _MIXED_RATE = 30, 1.0
+_MIXED_ROWS_PER_ORIGINAL = 30
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def finetune_phase(settings: TrainSettings, original_rows: int, rows: int, mixed
     _, _, batch_size, first_rate, rate = _sizes(original_rows)
     epochs: float = _FINETUNE_EPOCHS
     if mixed:
-        rate, epochs = _MIXED_RATE * first_rate, _MIXED_ROWS_PER_ORIGINAL * original_rows / rows
+        rate, epochs = settings.learning_rate or first_rate, _MIXED_ROWS_PER_ORIGINAL * original_rows / rows
     elif original_rows < _SIZES[0][0]:
         epochs = min(epochs, _AUGMENTED_ROWS_PER_ORIGINAL * original_rows / rows)
     return Phase(

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import nn
 
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.hardware import processes
+from kddaug_hf.models.updn import UpDn
 from kddaug_hf.progress import bar, log
 from kddaug_hf.training.batches import TrainingRows
 from kddaug_hf.training.checkpoint import load_checkpoint, save_checkpoint
@@ -37,7 +39,9 @@ def fit(
     The batch, the dropout and the rate of a step depend only on its number, so a resumed run ends
     with the weights of an undisturbed one.
     """
-    accelerator = Accelerator(mixed_precision="no")
+    # Only UpDn is known to use all its weights at every step.
+    syncing = DistributedDataParallelKwargs(find_unused_parameters=not isinstance(model, UpDn))
+    accelerator = Accelerator(mixed_precision="no", cpu=processes().device.type == "cpu", kwargs_handlers=[syncing])
     device, rank, ranks = accelerator.device, accelerator.process_index, accelerator.num_processes
     steps = phase.steps(len(data))
     if len(data) // math.ceil(len(data) / phase.batch_size) < ranks:
@@ -86,4 +90,10 @@ def fit(
     accelerator.free_memory()
     model.eval()
     counts = {name: int(progress[name]) for name in ("rows", "steps")}
-    return {"name": phase.name, **counts, "seconds": round(progress["seconds"], 2), "resumed_from": first}
+    return {
+        "name": phase.name,
+        **counts,
+        "processes": ranks,
+        "seconds": round(progress["seconds"], 2),
+        "resumed_from": first,
+    }

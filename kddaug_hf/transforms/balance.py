@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.arrays import Numbering, factorize, rank_within
+from kddaug_hf.arrays import Numbering, factorize, occurrences, rank_within
 from kddaug_hf.digests import digest, hashes
 from kddaug_hf.text.answers import normalize
 from kddaug_hf.text.questions import question_key
@@ -42,11 +42,6 @@ def _cells(rows: pa.Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return asked, mix(asked + hashes(forms, 1)[answer]), mix(asked + hashes(opposites, 1)[answer])
 
 
-def _occurrences(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-    among = np.sort(among)
-    return np.searchsorted(among, values, "right") - np.searchsorted(among, values)
-
-
 class Balance(Transform):
     """Keeps `budget` of the `labelled` rows, so that each question's answers come out as even as they can.
 
@@ -77,12 +72,14 @@ class Balance(Transform):
         self._pairs, self._seed = pair[shuffled], seed
         question, cell, opposite, image, method, kind = (column[shuffled] for column in columns)
 
-        given = _cells(original)[1]
-        rounds = rank_within(cell) + _occurrences(cell, given)
+        given = np.sort(_cells(original)[1])
+        rounds = rank_within(cell) + occurrences(cell, given)
         self._fates, turns = np.zeros(len(pair), np.int8), np.empty(len(pair))
         order = np.argsort(rounds, kind="stable")
         weights = np.array([shares.get(name, min(shares.values())) for name in methods.values])
-        even = (cell == opposite) | (rounds < _LOPSIDED * (1 + _occurrences(opposite, np.concatenate([cell, given]))))
+        even = (cell == opposite) | (
+            rounds < _LOPSIDED * (1 + occurrences(opposite, np.sort(np.concatenate([cell, given]))))
+        )
         order = self._keep(order, even[order], 6)
         turns[order] = rank_within(method[order]) / weights[method[order]]
         order = order[np.argsort(turns[order], kind="stable")]

@@ -1,6 +1,7 @@
 """Giving pairs their teachers' soft answers."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
@@ -104,9 +105,16 @@ class Label(Transform):
     def _spelled(self, answers: Iterable[str]) -> list[str]:
         return [self._spelling.get(normalize(answer), answer) for answer in distinct_answers(answers)]
 
+    def _opinion(self, teacher: Teacher, pairs: pa.Table) -> tuple[list[str], Tensor]:
+        """On this device, and without answers such as "a", whose normal form is empty."""
+        answers, logits = teacher.opinion(pairs)
+        if not all(named := [bool(normalize(answer)) for answer in answers]):
+            answers, logits = list(compress(answers, named)), logits[..., named]
+        return answers, logits.to(self._device, torch.float32)
+
     def _logits(self, pairs: pa.Table) -> tuple[list[str], Tensor]:
         """All the teachers' answers, starting with the fixed ones, and their logits: (teachers, pairs, answers)."""
-        opinions = [teacher.opinion(pairs) for teacher in self._teachers]
+        opinions = [self._opinion(teacher, pairs) for teacher in self._teachers]
         if len(opinions) == 1 and 0 < len(opinions[0][0]) == len(self._answers):
             return self._answers, opinions[0][1]
         answers = self._spelled([*self._answers, *(answer for given, _ in opinions for answer in given)]) or [""]

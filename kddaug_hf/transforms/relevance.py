@@ -1,21 +1,25 @@
 """The CLIP filter and the CLIP rank (KDDAug, sections 3.2 and 3.3)."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
-from kddaug_hf.arrays import factorize, flat, list_lengths
+from kddaug_hf.arrays import factorize, flat, list_lengths, occurrences
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.text.inflection import singular
 from kddaug_hf.text.questions import prefix_length, words
 from kddaug_hf.transforms.base import Rows, Transform, as_table
+from kddaug_hf.transforms.pair_ids import pair_hashes
 from kddaug_hf.transforms.rules import Rules
 
 Encode = Callable[[Sequence[str]], np.ndarray]
+_MOST_STATEMENTS = 200_000
 
 
 class Relevance:
@@ -31,6 +35,10 @@ class Relevance:
     def remember(self, texts: Iterable[str]) -> None:
         if new := sorted(set(texts) - self._texts.keys()):
             self._texts |= dict(zip(new, self._encode(new), strict=True))
+
+    def forget(self, most: int) -> None:
+        """Keep no more than the `most` texts that were encoded first."""
+        self._texts = dict(islice(self._texts.items(), most))
 
     def cosines(
         self, images: Sequence[str], owners: np.ndarray, texts: Sequence[str], columns: np.ndarray
@@ -94,19 +102,20 @@ class RankInitialAnswers(Transform):
 
     def __init__(self, pairs: Iterable[pa.Table], relevance: Relevance, share: float) -> None:
         scores: dict[str, list[np.ndarray]] = {method: [np.empty(0)] for method in Rules.methods}
-        ids: dict[str, list[str]] = {method: [] for method in Rules.methods}
+        ids: dict[str, list[np.ndarray]] = {method: [np.empty(0, np.uint64)] for method in Rules.methods}
         for table in pairs:
+            relevance.forget(_MOST_STATEMENTS)
             for method in Rules.methods:
                 rows = table.filter(pc.and_(pc.equal(table["method"], method), list_lengths(table["labels"]) > 0))
                 if len(rows):
                     scores[method].append(_fit(rows, relevance))
-                    ids[method] += rows["question_id"].to_pylist()
-        low = [i for method in ids for i in _lowest(ids[method], np.concatenate(scores[method]), share)]
-        self._low = pa.array(low, pa.string())
-        super().__init__(digest(low))
+                    ids[method].append(pair_hashes(rows))
+        ranked = (np.concatenate(ids[m])[np.argsort(-np.concatenate(scores[m]), kind="stable")] for m in ids)
+        self._low = np.sort(np.concatenate([kind[round(share * len(kind)) :] for kind in ranked]))
+        super().__init__(digest(xxhash.xxh3_128_hexdigest(self._low)))
 
     def apply(self, rows: pa.Table) -> pa.Table:
-        kept = pa.array(np.arange(len(rows)), mask=pc.is_in(rows["question_id"], self._low).to_numpy())
+        kept = pa.array(np.arange(len(rows)), mask=occurrences(pair_hashes(rows), self._low) > 0)
         return with_columns(rows, **{name: rows[name].take(kept) for name in ("answer", "labels", "scores")})
 
 
@@ -116,7 +125,3 @@ def _fit(rows: pa.Table, relevance: Relevance) -> np.ndarray:
 
     (owners, images), (columns, texts) = factorize(rows["image_id"]), factorize(map(claim, rows.to_pylist()))
     return relevance.cosines(images, owners, texts, columns)
-
-
-def _lowest(ids: list[str], scores: np.ndarray, share: float) -> list[str]:
-    return [ids[i] for i in np.argsort(-scores, kind="stable")[round(share * len(ids)) :]]
