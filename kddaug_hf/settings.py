@@ -305,7 +305,9 @@ class AugmentSettings(JoinSettings, ImportSettings, DetectSettings, FitSettings,
     max_rows: int | None = option(None, "keep this many rows, sampled by seed", least=1)
     dry_run: bool = option(False, "give the counts and an estimate of the time, and write no rows")
     growth: float = option(5.0, "balanced: most new rows for each original one", above=0)
-    min_confidence: float = option(0.3, "balanced: least confidence of a label", **_SHARE)
+    min_confidence: float | None = option(
+        None, "balanced: least confidence of a label (default: 0.35 with a pretrained teacher, else 0.3)", **_SHARE
+    )
     most_per_question: int = option(1000, "balanced: most new rows with one question", least=1)
     most_per_image: int | None = option(
         None, "balanced: most new rows of one image (default: three times the mean)", least=1

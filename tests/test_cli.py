@@ -46,7 +46,7 @@ def test_the_main_job_prints_one_json_object_a_command(world, tmp_path, capsys):
 def test_the_demo_calls_itself_synthetic(tmp_path, capsys):
     status, out, _ = run(capsys, "demo", tmp_path / "demo", "--pictures", 40, "--max-steps", 3)
     assert status == 0
-    assert all(text in out for text in ("synthetic", "Rules answer", "Audit", "control", "balanced", "HM"))
+    assert all(text in out for text in ("synthetic", "teacher pair was trained", "Audit", "control", "balanced", "HM"))
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def _config_tables(name: str, commit: str | None, config: str, settings: ImportS
     files, is_csv = builder.config.data_files or {}, builder.name == "csv"
     splits = files if is_csv else datasets.load_dataset(repo, config, revision=commit)
     for split in splits:
-        known, place = split_named(split) or ("train" if len(splits) == 1 else None), f"{name} ({config}, {split})"
+        known, place = split_named(str(split)) or ("train" if len(splits) == 1 else None), f"{name} ({config}, {split})"
         if known is None:
             raise KddaugError(f"{name} has a split `{split}`, which is none of {', '.join(SPLITS)}.")
         if is_csv:  # `datasets` would read the answer 007 as a number.

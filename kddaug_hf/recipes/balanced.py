@@ -35,7 +35,7 @@ from kddaug_hf.transforms import (
 
 SCHEDULE = "mixed"
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
-VERSIONS = (4, Compose.version, InitialAnswers.version)
+VERSIONS = (5, Compose.version, InitialAnswers.version)
 _IMAGE_CAP = 3
 
 
@@ -65,6 +65,10 @@ def make_rows(run: Run) -> Shards:
     if settings.keep_initial < 1:
         pairs = pairs.map("rank", RankInitialAnswers(pairs.tables(), run.relevance, settings.keep_initial))
     labelled = run.label(pairs, partial(WiderRules, detections=detections), trusted=ruled, use_initial_answers=False)
+    if settings.min_confidence is None:
+        settings.min_confidence = 0.35 if run.sees_pictures else 0.3
+    if run.sees_pictures and "exist" in shares:  # Both the detector and the teacher vouch for these rows.
+        shares = shares | {"exist": 2 * shares["exist"]}
     screened = run.require_rows(labelled.map("screen", Screen(settings.min_confidence)))
     caps = settings.most_per_image or math.ceil(_IMAGE_CAP * per_image), settings.most_per_question
     balance = Balance(screened.tables(list(Balance.columns)), rows, budget(run), shares, *caps, settings.seed)

@@ -31,7 +31,7 @@ from kddaug_hf.transforms.base import Tally
 
 SCHEDULE = "finetune"
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
-VERSIONS = (3, Compose.version, InitialAnswers.version, Paraphrases.version)
+VERSIONS = (4, Compose.version, InitialAnswers.version, Paraphrases.version)
 
 
 def make_rows(run: Run) -> Shards:

@@ -25,7 +25,9 @@ _ONLY_PLURAL = frozenset(
 _INVARIANT = frozenset("sheep deer fish moose bison cattle aircraft series species".split())
 _UNCHANGED = _ONLY_PLURAL | _INVARIANT | frozenset("christmas news lens gas canvas ramen abdomen specimen".split())
 
-_MASS = frozenset("grass water snow sand dirt ground hair food bread cheese rice meat paper luggage furniture".split())
+_MASS = frozenset(
+    "grass water snow sand dirt ground hair food bread cheese rice meat paper luggage furniture indoor outdoor".split()
+)
 
 
 @lru_cache(maxsize=1 << 16)

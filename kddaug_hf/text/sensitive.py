@@ -19,6 +19,7 @@ _ALWAYS = re.compile(
 )
 _ABOUT_A_PERSON = re.compile(
     r"\b(?:asian|african|chinese|japanese|indian|arab|mexican|ethnic|descent|skin|skinned|religious|"
+    r"bald|balding|wrinkles|wrinkled|acne|"
     r"sick|ill|illness|disease|diseased|healthy|disabled|handicapped|blind|deaf|pregnant|injured|drunk|"
     r"attractive|beautiful|handsome|pretty|ugly|cute|good looking|fat|thin|skinny|chubby|slim|weigh|weight|in shape)\b"
 )

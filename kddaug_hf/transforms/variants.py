@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from kddaug_hf.digests import hashes
 from kddaug_hf.text.forms import Template, asked_color, template_of
+from kddaug_hf.text.inflection import is_mass
 from kddaug_hf.text.lexicon import PEOPLE
 from kddaug_hf.text.questions import question_key, question_type, words
 from kddaug_hf.text.sensitive import is_sensitive
@@ -43,7 +44,7 @@ def _variants(records: list[dict[str, Any]], rules: WiderRules, seed: int) -> It
         for noun in row["nouns"]:
             if template := template_of(row["question"], noun, lexicon):
                 mentions[noun] += 1
-                fits[noun].update(_gaps(template))
+                fits[noun].update(() if is_mass(noun.split()[-1]) else _gaps(template))
         if (form := rules.form(row["question"], row["nouns"])) and form[0] == row["method"] and _is_sound(*form):
             sources[form[0]].setdefault(form[1], row)
             uses[form[1]] += 1
