@@ -19,7 +19,7 @@ from benchmarks.plain import engine_forward
 from benchmarks.running import paths_parser, timed
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.writer import update_corpus
-from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.hardware import compute_dtype, keep_freed_memory, processes
 from kddaug_hf.models.engine import Engine
 from kddaug_hf.settings import TrainSettings
 from kddaug_hf.training.batches import Batch, TrainingRows
@@ -27,12 +27,14 @@ from kddaug_hf.training.defaults import first_phase
 from kddaug_hf.training.vocabularies import new_student
 
 GRID = (1024, 14, 14)
+_WARM_UP = 3
 
 
 def main() -> None:
     parser = paths_parser(__doc__, "clevr", "work")
-    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=8)
     args = parser.parse_args()
+    keep_freed_memory()  # As training does. The plain way gains from it too.
     kddaug_hf.import_corpus(args.clevr, args.work / "all")
     corpus = kddaug_hf.Corpus(kddaug_hf.subset(args.work / "all", args.work / "some", 0.1)["corpus"])
     rows, random, device = corpus.table(), np.random.default_rng(0), processes().device
@@ -66,18 +68,20 @@ def main() -> None:
         "default": (compute_dtype(None), True),
     }
     seconds, errors = {name: list[float]() for name in ways}, {name: np.zeros(2) for name in ways}
-    for chosen in islice(data.batches(phase, 0), args.steps + 1):
+    for chosen in islice(data.batches(phase, 0), _WARM_UP + args.steps):
         results = {name: timed(partial(step, chosen, *way)) for name, way in ways.items()}
         true_logits, true_gradients = results["plain, float32"][0]
         for name, ((logits, gradients), taken) in results.items():
             seconds[name].append(taken)
             gap = max((ours - true).abs().max().item() for ours, true in zip(gradients, true_gradients, strict=True))
             errors[name] = np.maximum(errors[name], [(logits - true_logits).abs().max().item(), gap])
-    print(f"Batches of {phase.batch_size}, up to {phase.rows_per_image} rows an image; the first step is not counted")
+    print(
+        f"Batches of {phase.batch_size}, up to {phase.rows_per_image} rows an image; after {_WARM_UP} steps of warm-up"
+    )
     for name, times in seconds.items():
-        ratio = median(seconds["plain, float32"][1:]) / median(times[1:])
+        ratio = median(seconds["plain, float32"][_WARM_UP:]) / median(times[_WARM_UP:])
         gaps = "logits within {:.0e}, gradients within {:.0e}".format(*errors[name])
-        print(f"{name}: {median(times[1:]):.2f} s, {ratio:.1f}x; {gaps}")
+        print(f"{name}: {median(times[_WARM_UP:]):.2f} s, {ratio:.1f}x; {gaps}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import nn
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.hardware import processes
+from kddaug_hf.hardware import keep_freed_memory, processes
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.progress import bar, log
 from kddaug_hf.training.batches import TrainingRows
@@ -39,6 +39,7 @@ def fit(
     The batch, the dropout and the rate of a step depend only on its number, so a resumed run ends
     with the weights of an undisturbed one.
     """
+    keep_freed_memory()
     # Only UpDn is known to use all its weights at every step.
     syncing = DistributedDataParallelKwargs(find_unused_parameters=not isinstance(model, UpDn))
     accelerator = Accelerator(mixed_precision="no", cpu=processes().device.type == "cpu", kwargs_handlers=[syncing])
