@@ -59,7 +59,10 @@ def test_a_saved_model_loads_whole_and_can_be_pickled(model, tmp_path):
         assert copy.tokenize(["B, a unheard" + " c" * 9, "?"]).tolist() == [[4, 3, 1, 5, 5, 5], [1, 0, 0, 0, 0, 0]]
 
 
-@pytest.mark.parametrize("imports", ["import kddaug_hf, transformers", "import transformers, kddaug_hf"])
+@pytest.mark.parametrize(
+    "imports",
+    ["import kddaug_hf, transformers", "import transformers, kddaug_hf", "import kddaug_hf.models.updn, transformers"],
+)
 def test_auto_model_knows_updn_whichever_is_imported_first(model, tmp_path, imports):
     model.save_pretrained(tmp_path)
     code = f"{imports}; print(type(transformers.AutoModel.from_pretrained({str(tmp_path)!r})).__name__)"

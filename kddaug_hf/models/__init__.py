@@ -1,1 +1,4 @@
-"""UpDn, and running it as a teacher."""
+"""The students and the teachers."""
+
+# Importing transformers registers our architectures, which must not happen while one of them is half imported.
+import transformers  # noqa: F401
