@@ -15,7 +15,8 @@ from kddaug_hf.text.answers import ANSWER_TYPES
 
 
 def _print(item: object) -> None:
-    Console(markup=False, emoji=False, highlight=False).print(item, soft_wrap=isinstance(item, str))
+    # Fitting a table to a narrow terminal would cut names and figures short.
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(item)
 
 
 def _cell(value: object) -> str:
@@ -25,10 +26,10 @@ def _cell(value: object) -> str:
 
 
 def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    rows, table = list(rows), Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    rows, table = list(rows), Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for i, header in enumerate(headers):
         is_text = any(isinstance(row[i], str) for row in rows)
-        table.add_column(header, justify="left" if is_text else "right", no_wrap=not is_text)
+        table.add_column(header, justify="left" if is_text else "right")
     for row in rows:
         table.add_row(*map(_cell, row))
     _print(title)
