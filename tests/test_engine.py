@@ -50,11 +50,10 @@ def test_batched_modules_give_the_outputs_and_gradients_of_one_sample_at_a_time(
 
 
 def test_the_engine_learns_to_count_and_loads_through_auto_model(corpus, tmp_path):
-    train(corpus, tmp_path / "model", backbone="attributes", max_steps=500, precision="fp32")
+    train(corpus, tmp_path / "model", backbone="attributes", max_steps=1000, batch_size=32, precision="fp32")
     scores = evaluate(tmp_path / "model", corpus)
-    assert (
-        scores["overall"] == scores["by_question_type"]["count"] == scores["by_length"]["1-5"] > 60
-    )  # The commonest count scores under 50.
+    # The commonest count scores under 50.
+    assert scores["overall"] == scores["by_question_type"]["count"] == scores["by_length"]["1-5"] > 60
     assert isinstance(AutoModel.from_pretrained(tmp_path / "model"), Engine)
 
 
