@@ -39,7 +39,7 @@ def test_a_question_stays_text_in_the_cards(hostile):
 def test_a_question_stays_text_in_the_report(hostile):
     page = (hostile / "report.html").read_text()
     assert (page.count("<script"), page.count("<img"), page.count("<b>")) == (1, 0, 0)
-    assert html.unescape(re.search(r"<article.*?<h4>(.*?)</h4>", page, re.DOTALL)[1]) == HOSTILE
+    assert html.unescape(re.search(r"<article.*?<h4>(.*?)</h4>", page, re.DOTALL)[1]) == HOSTILE.replace("\n", " ")
 
 
 def test_the_report_needs_no_other_file(augmented):
