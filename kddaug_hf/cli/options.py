@@ -45,7 +45,7 @@ def read_options(path: Path, settings: type[Settings]) -> dict[str, Any]:
         raise KddaugError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(given, dict):
         raise KddaugError(f"{path} must hold lines such as `seed: 1`.")
-    keys = [_name(key.value) for key, _ in root.value] if given else []
+    keys = [_name(key.value) for key, _ in root.value] if root and given else []
     if twice := [key for key in keys if keys.count(key) > 1]:
         raise KddaugError(f"{path} sets `{twice[0]}` more than once.")
     known, options = {setting.name: setting for setting in fields(settings)}, {}

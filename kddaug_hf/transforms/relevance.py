@@ -112,7 +112,7 @@ class RankInitialAnswers(Transform):
                     ids[method].append(pair_hashes(rows))
         ranked = (np.concatenate(ids[m])[np.argsort(-np.concatenate(scores[m]), kind="stable")] for m in ids)
         self._low = np.sort(np.concatenate([kind[round(share * len(kind)) :] for kind in ranked]))
-        super().__init__(digest(xxhash.xxh3_128_hexdigest(self._low)))
+        super().__init__(digest(xxhash.xxh3_128_hexdigest(self._low.data)))
 
     def apply(self, rows: pa.Table) -> pa.Table:
         kept = pa.array(np.arange(len(rows)), mask=occurrences(pair_hashes(rows), self._low) > 0)
