@@ -14,12 +14,10 @@ from kddaug_hf.recipes.grids import require_grid
 from kddaug_hf.recipes.perception import require_detected
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TrainSettings
-from kddaug_hf.training.defaults import augmented_phase
+from kddaug_hf.training.defaults import FROM_SCRATCH, augmented_phase
 from kddaug_hf.training.phases import train_on_augmented, train_on_original
 from kddaug_hf.training.record import training_record
 from kddaug_hf.training.vocabularies import new_student
-
-_FROM_SCRATCH = ("joint", "alone")
 
 
 def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
@@ -52,7 +50,7 @@ def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]
         start = stored.describe(model)
     else:
         model = new_student(source, rows, features, settings)
-        if schedule not in _FROM_SCRATCH:
+        if schedule not in FROM_SCRATCH:
             phases.append(train_on_original(source, features, model, rows, settings.model, settings))
     if schedule:
         configs, phase = augmented_phase(source, schedule, settings, model)
@@ -98,7 +96,7 @@ def chosen_schedule(corpus: Corpus, settings: TrainSettings) -> str | None:
         return None
     corpus.require_augmented(settings.augmented)
     schedule = settings.schedule or corpus.configs[settings.augmented]["schedule"]
-    if schedule in _FROM_SCRATCH and settings.model not in ("updn", "engine"):
+    if schedule in FROM_SCRATCH and settings.model not in ("updn", "engine"):
         raise KddaugError(
             f"The {schedule} schedule has one phase, with the plain loss; use --model updn or another --schedule."
         )

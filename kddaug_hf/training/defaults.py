@@ -10,6 +10,7 @@ from kddaug_hf.models.engine import Engine
 from kddaug_hf.settings import FitSettings, TrainSettings
 
 PAPER_ROWS = 400_000
+FROM_SCRATCH = ("joint", "alone")  # The schedules with no first phase on the original rows.
 # From this many training rows on: hidden size, batch size, learning rate, and rate on augmented rows.
 _SIZES = (
     (200_000, 1024, 512, 2e-3, 2e-4),
@@ -119,7 +120,7 @@ def augmented_phase(corpus: Corpus, schedule: str, settings: TrainSettings, mode
     """The configs that the phase with augmented rows reads, and how it goes. A control's reads only the original."""
     configs = [ORIGINAL] * (schedule in ("mixed", "joint")) + [str(settings.augmented)]
     rows, original_rows = sum(corpus.require(config)["rows"] for config in configs), corpus.require(ORIGINAL)["rows"]
-    if schedule in ("joint", "alone") or isinstance(model, Engine):
+    if schedule in FROM_SCRATCH or isinstance(model, Engine):
         phase = first_phase(settings, rows, "augmented", model)
     else:
         phase = finetune_phase(settings, original_rows, rows, mixed=schedule == "mixed")
