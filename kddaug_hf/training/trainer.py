@@ -32,7 +32,7 @@ def fit(
     phase: Phase,
     dtype: torch.dtype,
     checkpoint: Path,
-    new_optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.Adamax,
+    new_optimizer: Callable[..., torch.optim.Optimizer],
 ) -> dict[str, Any]:
     """Train `model` in place, from `checkpoint` if that exists. Returns the phase's rows seen, steps and seconds.
 
