@@ -28,7 +28,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.progress import log
 
 _FILE_BYTES = 500_000_000
-_GROUP_BYTES = 32_000_000
+_GROUP_BYTES, _LOOSE_BYTES = 32_000_000, 500_000
 
 
 class SplitWriter:
@@ -39,7 +39,8 @@ class SplitWriter:
         self._config, self._schema = config, schema
         self._file: pq.ParquetWriter | None = None
         self._waiting: list[pa.Table] = []
-        self._waiting_bytes = self._file_bytes = self._rows = 0
+        self._loose: list[dict[str, Any]] = []
+        self._waiting_bytes = self._file_bytes = self._rows = self._loose_limit = 0
         self._paths: list[Path] = []
 
     def append(self, rows: pa.Table) -> None:
@@ -50,7 +51,15 @@ class SplitWriter:
             self._flush()
 
     def append_row(self, **values: Any) -> None:
-        self.append(pa.Table.from_pylist([values], self._schema))
+        """For rows that come one by one. They become a table a few at a time, which is many times faster."""
+        self._loose.append(values)
+        if len(self._loose) >= self._loose_limit:
+            self._gather()
+
+    def _gather(self) -> None:
+        rows, self._loose = pa.Table.from_pylist(self._loose, self._schema), []
+        self._loose_limit = min(2 * len(rows), _LOOSE_BYTES * len(rows) // rows.nbytes)
+        self.append(rows)
 
     def _flush(self) -> None:
         if self._file is None:
@@ -70,6 +79,8 @@ class SplitWriter:
 
     def close(self) -> dict[str, Any]:
         """Finish the files, and return the split's entry for the manifest."""
+        if self._loose:
+            self._gather()
         if self._waiting or not self._paths:
             self._flush()
         if self._file is not None:
