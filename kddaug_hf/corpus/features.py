@@ -33,7 +33,7 @@ class FeatureStore:
         with missing(self._path) as needed:
             if needed:
                 _unpack(corpus, config, self._path, self.size, int(self._start[-1]) * self.size)
-        self._values: Tensor | None = None
+        self._values: np.ndarray | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_values": None}  # A worker process maps the file itself.
@@ -50,14 +50,13 @@ class FeatureStore:
     def gather(self, positions: np.ndarray) -> tuple[Tensor, Tensor]:
         """float16 features (images, regions, size), padded with zeros, and the mask of real regions."""
         if self._values is None:
-            # Copy-on-write only because torch wants a writable array; nothing writes to it.
-            self._values = torch.from_numpy(np.memmap(self._path, np.float16, "c").reshape(-1, self.size))
+            # Read-only, since the system refuses a writable mapping that is larger than its memory.
+            self._values = np.asarray(np.memmap(self._path, np.float16, "r")).reshape(-1, self.size)
         counts = self._regions[positions, None]
         region = np.arange(max(1, counts.max()))
         real = region < counts
         rows = np.where(real, self._start[positions, None] + region, self._start[-1])
-        values = self._values.index_select(0, torch.from_numpy(rows.ravel()))
-        return values.view(*rows.shape, self.size), torch.from_numpy(real)
+        return torch.from_numpy(self._values.take(rows, 0)), torch.from_numpy(real)
 
 
 def _unpack(corpus: Corpus, config: str, path: Path, size: int, values: int) -> None:
