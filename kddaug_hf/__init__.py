@@ -39,4 +39,6 @@ def __getattr__(name: str) -> Any:
 
 
 # `AutoModel` learns of our models as soon as transformers is imported, before or after this package.
-register_post_import_hook(lambda _: import_module(f"{__name__}.models.engine"), "transformers")
+register_post_import_hook(
+    lambda _: [import_module(f"{__name__}.models.{name}") for name in ("updn", "engine")], "transformers"
+)

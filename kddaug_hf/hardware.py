@@ -2,18 +2,40 @@
 
 import ctypes
 import platform
+import uuid
 from datetime import timedelta
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import parse_flag_from_env
+from accelerate.utils import gather_object, parse_flag_from_env
+from torch import Tensor, nn
+
+from kddaug_hf.errors import KddaugError
+
+Model = TypeVar("Model", bound=nn.Module)
 
 
 def processes() -> Any:
     """Accelerate's view of this run: the device, this process's rank, and barriers."""
     # Unlike `Accelerator`, the state does not read this variable. A barrier may last as long as an import.
     return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"), timeout=timedelta(days=7))
+
+
+def require_shared(folder: Path) -> None:
+    """Refuse processes that do not all see one `folder`. They would resume from different steps, and hang."""
+    if processes().num_processes == 1:
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    (mark := folder / f".{uuid.uuid4().hex}").touch()
+    shared = all(gather_object([all((folder / name).exists() for name in gather_object([mark.name]))]))
+    mark.unlink()
+    if not shared:
+        raise KddaugError(
+            f"The processes do not all see the same {folder}. Put the corpus on a file system that the machines "
+            "share; for one on the Hub, put HF_ASSETS_CACHE there."
+        )
 
 
 def compute_dtype(precision: str | None) -> torch.dtype:
@@ -29,8 +51,23 @@ def compute_dtype(precision: str | None) -> torch.dtype:
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Fetching them anew from the system can take a third of a training step."""
+    """Have glibc reuse large blocks. Fetching them anew from the system can take a third of a step."""
     if platform.libc_ver()[0] == "glibc":
         most_mappings, trim_threshold = -4, -1
         ctypes.CDLL(None).mallopt(most_mappings, 0)
         ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+
+
+class _OneDnnLinear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self.weight.dtype != torch.float32 or not inputs.is_cpu or not inputs.numel():
+            return super().forward(inputs)
+        return super().forward(inputs.contiguous().to_mkldnn()).to_dense()
+
+
+def with_faster_products(model: Model) -> Model:
+    """`model`, for inference only, with oneDNN's float32 products, which are twice as fast on AMD's CPUs."""
+    for layer in model.modules():
+        if type(layer) is nn.Linear and torch.backends.mkldnn.is_available():
+            layer.__class__ = _OneDnnLinear
+    return model

@@ -118,6 +118,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command, as_json, yaml = COMMANDS[arguments.pop("command")], arguments.pop("json"), arguments.pop("yaml")
     speaks = os.environ.get("RANK", "0") == "0"
     _report_progress(speaks)
+    # transformers would fetch a second copy of old weights, in a thread that keeps the command from ending.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         options = (read_options(yaml, command.settings) if yaml else {}) | arguments
         result = getattr(kddaug_hf, command.function)(**options)

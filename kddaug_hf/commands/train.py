@@ -15,9 +15,9 @@ from kddaug_hf.recipes.perception import require_detected
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TrainSettings
 from kddaug_hf.training.defaults import FROM_SCRATCH, augmented_phase
+from kddaug_hf.training.new_models import new_student
 from kddaug_hf.training.phases import train_on_augmented, train_on_original
 from kddaug_hf.training.record import training_record
-from kddaug_hf.training.vocabularies import new_student
 
 
 def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
@@ -54,7 +54,10 @@ def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]
             phases.append(train_on_original(source, features, model, rows, settings.model, settings))
     if schedule:
         configs, phase = augmented_phase(source, schedule, settings, model)
-        model, summary = train_on_augmented(source, features, model, configs, phase, settings)
+        if settings.control and not settings.init:  # It keeps its objective, or it would only unlearn it.
+            summary = train_on_original(source, features, model, rows, settings.model, settings, phase)
+        else:
+            model, summary = train_on_augmented(source, features, model, configs, phase, settings)
         phases.append(summary)
 
     if processes().is_main_process:

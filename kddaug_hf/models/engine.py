@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedMode
 from kddaug_hf.models.engine_levels import NONE, gather, plan
 from kddaug_hf.models.engine_modules import Bank, gated, pooled
 from kddaug_hf.models.pixel_stem import CELL, CHANNELS, PixelStem
-from kddaug_hf.models.updn import UpDnOutput
+from kddaug_hf.models.scores import StudentOutput
 from kddaug_hf.scenes.programs import parse_node, split_nodes
 
 
@@ -126,7 +126,7 @@ class Engine(PreTrainedModel):
         region_mask: Tensor | None = None,
         image_index: Tensor | None = None,
         **_: Any,
-    ) -> UpDnOutput:
+    ) -> StudentOutput:
         """input_ids: from `tokenize`. features: (images, channels, cells). image_index: (rows,), each row's image."""
         images = range(len(input_ids)) if image_index is None else image_index.tolist()
         levels, roots = plan(input_ids.tolist(), images)
@@ -145,7 +145,7 @@ class Engine(PreTrainedModel):
                 maps.append(gated(inputs, image, second(hidden.relu_(), modules)))
             else:
                 maps.append((inputs + second(first(inputs, modules).relu_(), modules)).relu_())
-        return UpDnOutput(logits=self.classify(gather(maps, roots)))
+        return StudentOutput(logits=self.classify(gather(maps, roots)))
 
 
 AutoConfig.register(EngineConfig.model_type, EngineConfig, exist_ok=True)

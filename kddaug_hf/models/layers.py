@@ -60,8 +60,13 @@ def final_states(gru: nn.GRU, embedding: nn.Embedding, tokens: Tensor, probe: Te
     if embedding.weight.is_cuda:
         tokens = tokens.to(embedding.weight.device)
         vectors = embedding(tokens) if probe is None else embedding(tokens) + probe[..., None]
-        # cuDNN would round float32 to TF32, and it warns at every call that it cannot pack bfloat16 weights.
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False), warnings.catch_warnings(action="ignore"):
+        # cuDNN would round float32 to TF32, and under any autocast to float16, in which small gradients vanish.
+        # It also warns at every call that it cannot pack bfloat16 weights.
+        with (
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=torch.is_autocast_enabled("cuda")),
+            torch.autocast("cuda", enabled=False),
+            warnings.catch_warnings(action="ignore"),
+        ):
             return gru(vectors)[0][torch.arange(len(tokens)), (tokens != 0).sum(1) - 1]
 
     ids = tokens.cpu().numpy()

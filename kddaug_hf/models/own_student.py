@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from kddaug_hf.errors import KddaugError, first_line
-from kddaug_hf.models.updn import UpDnOutput, word_ids
+from kddaug_hf.models.scores import StudentOutput
+from kddaug_hf.models.updn import word_ids
 
 
 def student_class(student: str | type) -> Any:
@@ -58,14 +59,14 @@ class OwnStudent(nn.Module):
 
     def forward(
         self, input_ids: Tensor, features: Tensor, region_mask: Tensor, image_index: Tensor, **_: Any
-    ) -> UpDnOutput:
+    ) -> StudentOutput:
         device = self.model.device
         features = features.to(device, torch.float32)[image_index]
         output = self.model(input_ids=input_ids.to(device), features=features, region_mask=region_mask.to(device))
         logits = output if isinstance(output, Tensor) else output["logits"]
         if logits.shape != (wanted := (len(input_ids), len(self.config.answers))):
             raise KddaugError(f"The student gave logits of shape {tuple(logits.shape)}, not (rows, answers): {wanted}.")
-        return UpDnOutput(logits=logits.float())
+        return StudentOutput(logits=logits.float())
 
     def save_pretrained(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

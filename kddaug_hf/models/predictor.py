@@ -12,7 +12,7 @@ from kddaug_hf.arrays import factorize
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import type_ids
 from kddaug_hf.digests import digest
-from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.hardware import compute_dtype, keep_freed_memory, processes
 from kddaug_hf.models.storage import Student, model_digest, model_texts
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.progress import bar
@@ -65,6 +65,7 @@ class Predictor(StudentPredictor):
 
     def __init__(self, model: UpDn, features: FeatureStore, precision: str | None = None) -> None:
         super().__init__(model.frozen(compute_dtype(precision)), features, precision)
+        keep_freed_memory()
         self.has_bias_branch = model.bias_branch is not None
         self.identity = digest(model_digest(model), features.digest, self.dtype)
         self._row: dict[str, int] = {}

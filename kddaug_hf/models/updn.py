@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
-from transformers.utils import ModelOutput
 
+from kddaug_hf.hardware import with_faster_products
 from kddaug_hf.models.layers import NormedLinear, RowsByImage, final_states
+from kddaug_hf.models.scores import StudentOutput
 from kddaug_hf.text.questions import words
 
 SPECIAL_WORDS = ("[pad]", "[unknown]", "[mask]")
@@ -56,19 +56,6 @@ class UpDnConfig(PreTrainedConfig):
         self.max_words, self.question_branch = max_words, question_branch
         self.attention_dropout, self.classifier_dropout = attention_dropout, classifier_dropout
         super().__init__(**kwargs)
-
-
-@dataclass
-class UpDnOutput(ModelOutput):
-    """`logits` (rows, answers) are the bare model's. Adding `bias_logits` gives the in-domain ones.
-
-    While RUBi trains, `mask_logits` and `question_logits` come from its question-only branch.
-    """
-
-    logits: Tensor | None = None
-    bias_logits: Tensor | None = None
-    mask_logits: Tensor | None = None
-    question_logits: Tensor | None = None
 
 
 class BiasBranch(nn.Module):
@@ -158,7 +145,7 @@ class UpDn(PreTrainedModel):
         question_type_ids: Tensor | None = None,
         word_probe: Tensor | None = None,
         region_probe: Tensor | None = None,
-    ) -> UpDnOutput:
+    ) -> StudentOutput:
         """Answer each row's question about its image.
 
         input_ids: (rows, words). features: (images, regions, size). region_mask: (rows, regions), true where
@@ -189,7 +176,7 @@ class UpDn(PreTrainedModel):
         image_index: Tensor | None = None,
         question_type_ids: Tensor | None = None,
         probe: Tensor | None = None,
-    ) -> UpDnOutput:
+    ) -> StudentOutput:
         """`forward` from encoded `questions`. Each image is projected once, however many rows it has."""
         images, regions, _ = features.shape
         features = features.to(questions)
@@ -221,7 +208,7 @@ class UpDn(PreTrainedModel):
 
         joint = question * seen.relu()
         hidden = F.dropout(self.classifier_hidden(joint).relu_(), self.config.classifier_dropout, self.training)
-        output = UpDnOutput(logits=self.classifier(hidden).float())
+        output = StudentOutput(logits=self.classifier(hidden).float())
         if self.bias_branch is not None and question_type_ids is not None:
             output["bias_logits"] = self.bias_branch(joint, question_type_ids)
         return output
@@ -236,7 +223,7 @@ class UpDn(PreTrainedModel):
         for layer in model.modules():
             if isinstance(layer, nn.Embedding | nn.GRU | nn.Linear):
                 layer.to(dtype)
-        return model.requires_grad_(False)
+        return with_faster_products(model.requires_grad_(False))
 
 
 AutoConfig.register(UpDnConfig.model_type, UpDnConfig, exist_ok=True)

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from kddaug_hf.atomic import atomic_file, missing
 from kddaug_hf.digests import digest
-from kddaug_hf.hardware import processes
+from kddaug_hf.hardware import processes, require_shared
 from kddaug_hf.limits import require_space
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.funnel import Funnel
@@ -81,6 +81,7 @@ def map_shards(
     prepare: Callable[[], None] = lambda: None,
 ) -> Shards:
     """Run `transform` on this process's share of the inputs that no earlier run finished, and wait for the others."""
+    require_shared(folder)
     shards, funnel = Shards(folder, count, []), Funnel()
     with funnel.timing(step):
         mine = range(processes().process_index, count, processes().num_processes)

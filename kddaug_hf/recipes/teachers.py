@@ -25,9 +25,9 @@ from kddaug_hf.progress import log
 from kddaug_hf.recipes.perception import require_detected
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import AugmentSettings, FitSettings, is_hub_id
+from kddaug_hf.training.new_models import new_model
 from kddaug_hf.training.phases import VERSION, train_on_original
 from kddaug_hf.training.record import training_record
-from kddaug_hf.training.vocabularies import new_model
 from kddaug_hf.transforms.label import Teacher
 
 AUDIT_SHARE = 0.05

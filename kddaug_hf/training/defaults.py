@@ -9,7 +9,6 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.models.engine import Engine
 from kddaug_hf.settings import FitSettings, TrainSettings
 
-PAPER_ROWS = 400_000
 FROM_SCRATCH = ("joint", "alone")  # The schedules with no first phase on the original rows.
 # From this many training rows on: hidden size, batch size, learning rate, and rate on augmented rows.
 _SIZES = (
@@ -28,7 +27,11 @@ _MIXED_ROWS_PER_ORIGINAL = 30
 
 @dataclass(frozen=True)
 class Phase:
-    """How one run of the training loop goes."""
+    """How one run of the training loop goes.
+
+    `short_first` says until which share of the steps only which share of the rows, the shortest, are used.
+    With `one_answer`, the plain loss is a softmax's and the optimiser is Adam, as the engine has them.
+    """
 
     name: str
     epochs: float
@@ -38,32 +41,27 @@ class Phase:
     rows_per_image: int
     max_steps: int | None
     seed: int
+    short_first: tuple[tuple[float, float], ...] = ()
+    one_answer: bool = False
 
     def steps(self, rows: int) -> int:
         steps = math.ceil(self.epochs * math.ceil(rows / self.batch_size))
         return min(steps, self.max_steps or steps)
 
 
-class EnginePlan(NamedTuple):
-    """`short_first` says until which share of the steps only which share of the rows, the shortest, are used."""
-
+class _EnginePlan(NamedTuple):
     learning_rate: float
     rows_per_image: int
     steps: int | None = None
     short_first: tuple[tuple[float, float], ...] = ()
 
 
-def engine_plan(model: Engine) -> EnginePlan:
+def _engine_plan(model: Engine) -> _EnginePlan:
     if not model.config.compact:
-        return EnginePlan(1e-4, 10)
+        return _EnginePlan(1e-4, 10)
     if model.config.pixels:  # It must learn to see first.
-        return EnginePlan(2e-3, 8, 8000, ((0.45, 0.15), (0.6, 0.5)))
-    return EnginePlan(3e-3, 4, 3200, ((0.12, 0.15), (0.3, 0.5)))
-
-
-def scaled_count(paper_count: int, rows: int) -> int:
-    """A floor on how often something must occur among `rows`, given the floor at the paper's size."""
-    return max(1, int(paper_count * min(1, rows / PAPER_ROWS) ** 0.25))
+        return _EnginePlan(2e-3, 8, 8000, ((0.45, 0.15), (0.6, 0.5)))
+    return _EnginePlan(3e-3, 4, 3200, ((0.12, 0.15), (0.3, 0.5)))
 
 
 def _sizes(rows: int) -> tuple[int, int, int, float, float]:
@@ -79,21 +77,23 @@ def first_phase(settings: FitSettings, rows: int, name: str = "original", model:
     _, _, batch_size, rate, _ = _sizes(rows)
     batch_size = settings.batch_size or batch_size
     epochs: float = min(max(_EPOCHS, math.ceil(_FEWEST_STEPS * batch_size / rows)), _MOST_EPOCHS)
-    rows_per_image = _ROWS_PER_IMAGE
-    if isinstance(model, Engine):
-        plan, batch_size = engine_plan(model), settings.batch_size or _ENGINE_BATCH
-        rate, rows_per_image = plan.learning_rate, plan.rows_per_image
-        epochs = min((plan.steps - 0.5) / math.ceil(rows / batch_size), _MOST_EPOCHS) if plan.steps else _ENGINE_EPOCHS
-    return Phase(
-        name,
-        settings.epochs or epochs,
-        batch_size,
-        settings.learning_rate or rate,
-        settings.decay_share,
-        settings.rows_per_image or rows_per_image,
-        settings.max_steps,
-        settings.seed,
+    phase = Phase(
+        name, epochs, batch_size, rate, settings.decay_share, _ROWS_PER_IMAGE, settings.max_steps, settings.seed
     )
+    if isinstance(model, Engine):
+        plan, batch_size = _engine_plan(model), settings.batch_size or _ENGINE_BATCH
+        epochs = min((plan.steps - 0.5) / math.ceil(rows / batch_size), _MOST_EPOCHS) if plan.steps else _ENGINE_EPOCHS
+        phase = replace(
+            phase,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=plan.learning_rate,
+            rows_per_image=plan.rows_per_image,
+            short_first=plan.short_first,
+            one_answer=True,
+        )
+    given = {name: getattr(settings, name) for name in ("epochs", "learning_rate", "rows_per_image")}
+    return replace(phase, **{name: value for name, value in given.items() if value})
 
 
 def finetune_phase(settings: TrainSettings, original_rows: int, rows: int, mixed: bool = False) -> Phase:

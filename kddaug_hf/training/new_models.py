@@ -1,11 +1,9 @@
 """Building a model around the words and answers of its training rows."""
 
-from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import torch
 
@@ -14,6 +12,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.targets import Prior
+from kddaug_hf.corpus.vocabularies import frequent_answers, question_words, questions_and_answers
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.engine import Engine, EngineConfig
 from kddaug_hf.models.own_student import OwnStudent, student_class
@@ -22,41 +21,11 @@ from kddaug_hf.models.updn import MAX_WORDS, SPECIAL_WORDS, UpDn, UpDnConfig
 from kddaug_hf.models.word_vectors import random_vectors, word_vectors
 from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
 from kddaug_hf.settings import ATTRIBUTES, PIXELS, FitSettings, TrainSettings
-from kddaug_hf.text.answers import commonest_spellings, normalize
-from kddaug_hf.text.questions import words
-from kddaug_hf.training.defaults import hidden_size, scaled_count
+from kddaug_hf.text.answers import normalize
+from kddaug_hf.training.defaults import hidden_size
 
-_PAPER_ANSWER_COUNT = 9
 _PAPER_ENGINE_ROWS, _COMPACT_WIDTH = 30_000, 32
-_COVERAGE = 0.75
 _RAREST = 1e-6
-
-
-def question_words(questions: Iterable[str]) -> list[str]:
-    return sorted({word for question in questions for word in words(question)})
-
-
-def frequent_answers(counts: dict[str, int], floor: int | None = None) -> list[str]:
-    """The answers seen `floor` times or more, sorted. By default the floor leaves most rows with a class."""
-    by_form: Counter[str] = Counter()
-    for answer, count in counts.items():
-        by_form[normalize(answer)] += count
-    del by_form[""]
-    if floor is None:
-        seen = np.array(list(by_form.values()))
-        floors = range(scaled_count(_PAPER_ANSWER_COUNT, by_form.total()), 0, -1)
-        floor = next(least for least in floors if seen[seen >= least].sum() >= _COVERAGE * seen.sum())
-    spelling = commonest_spellings(counts)
-    return [spelling[form] for form in sorted(by_form) if by_form[form] >= floor]
-
-
-def questions_and_answers(corpus: Corpus, configs: Iterable[str]) -> tuple[set[str], Counter[str]]:
-    """The distinct questions of these configs' training rows, and how often each answer is the best."""
-    questions, answers = set(), Counter[str]()
-    for table in chain.from_iterable(corpus.batches(config, columns=["question", "answer"]) for config in configs):
-        questions.update(table["question"].unique().to_pylist())
-        answers.update(count_values(table["answer"]))
-    return questions, answers
 
 
 def new_student(corpus: Corpus, rows: pa.Table, features: FeatureStore, settings: TrainSettings) -> Student:

@@ -7,19 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from kddaug_hf.models.updn import UpDnOutput
+from kddaug_hf.models.scores import StudentOutput, cross_entropy
 from kddaug_hf.training.batches import Batch
 
 Objective = Callable[[nn.Module, Batch, np.random.Generator], Iterator[Tensor]]
 ENTROPY_WEIGHT = 0.36
 
 
-def cross_entropy(targets: Tensor, logits: Tensor) -> Tensor:
-    """Binary cross-entropy summed over answers (XE). Both end in (..., answers). Returns (...)."""
-    return (F.softplus(logits) - targets * logits).sum(-1)
-
-
-def lmh_loss(targets: Tensor, output: UpDnOutput) -> Tensor:
+def lmh_loss(targets: Tensor, output: StudentOutput) -> Tensor:
     """The ensemble's XE, plus a penalty on the entropy of the gated bias, which keeps the gate open."""
     assert output.logits is not None and output.bias_logits is not None
     entropy = cross_entropy(torch.sigmoid(output.bias_logits), output.bias_logits) / targets.shape[1]

@@ -13,14 +13,14 @@ from torch import Tensor
 from kddaug_hf.arrays import count_values, list_lengths, offsets
 from kddaug_hf.corpus.schema import MAX_LABELS, row_table, with_columns
 from kddaug_hf.corpus.targets import Prior, labels_of, soft_targets, type_ids
+from kddaug_hf.corpus.vocabularies import frequent_answers
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.picture_teachers import NEVER
 from kddaug_hf.models.predictor import BATCH
 from kddaug_hf.text.answers import distinct_answers, normalize
-from kddaug_hf.training.vocabularies import frequent_answers
 from kddaug_hf.transforms.base import Rows, Transform, as_table
-from kddaug_hf.transforms.teacher_weights import dynamic_weights, fixed_weights, in_domain_marks, soft_labels
+from kddaug_hf.transforms.teacher_weights import dynamic_weights, fixed_weights, in_domain_marks, mixed_labels
 
 _OUTPUT = ("answer", "labels", "scores", "confidence")
 _LEAST_SCORE = 1e-12
@@ -136,7 +136,7 @@ class Label(Transform):
             weights = dynamic_weights(torch.where(has_initial[:, None], initial[:, : bias.shape[1]], bias), logits)
         else:
             weights = logits.new_tensor(self._fixed)[:, None].expand(-1, len(pairs))
-        labels = soft_labels(logits, weights, self._in_domain, initial, has_initial)
+        labels = mixed_labels(logits, weights, self._in_domain, initial, has_initial)
 
         scores, best = (values.cpu().numpy() for values in labels.topk(min(self._max_labels, len(answers))))
         scores, names = scores.clip(0, 1), pa.array(answers)

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
+from kddaug_hf.corpus.vocabularies import scaled_count
 from kddaug_hf.digests import digest
 from kddaug_hf.text.answers import normalize
 from kddaug_hf.text.questions import question_key
-from kddaug_hf.training.defaults import scaled_count
 from kddaug_hf.transforms.base import Rows, as_table
 from kddaug_hf.transforms.detections import Detections
 

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kddaug_hf.hardware import processes
+from kddaug_hf.hardware import compute_dtype, processes, with_faster_products
 from kddaug_hf.models.pretrained import load_text_encoder, revision_of
 from kddaug_hf.progress import bar
 
-_BATCH, _LONGEST = 256, 64
-_BLOCK = 2048
+_BATCH, _LONGEST = 128, 64
+_BLOCK = 1024
+_ROUNDING = 4 * 2**-8  # bfloat16 rounds both vectors, their product and the threshold, each by 2 ** -8 at most.
 
 
 class SentenceEncoder:
@@ -24,7 +25,7 @@ class SentenceEncoder:
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """Unit vectors, (texts, size)."""
-        model = self._model.to(processes().device)
+        model = with_faster_products(self._model.to(processes().device))
         pieces = self._tokenizer(list(texts), truncation=True, max_length=_LONGEST)["input_ids"]
         lengths = np.array([len(ids) for ids in pieces])
         # Texts of one length need no padding.
@@ -40,18 +41,24 @@ class SentenceEncoder:
 def nearest_others(vectors: Tensor, count: int, threshold: float) -> list[list[int]]:
     """For each unit vector, up to `count` others with a cosine over `threshold`, nearest first.
 
-    Only blocks on and above the diagonal are computed, one at a time.
+    Only blocks on and above the diagonal are computed, one at a time. A rough product, in bfloat16 where that is
+    faster, finds the few rows and columns of a block that need the exact one.
     """
     best: list[list[tuple[float, int]]] = [[] for _ in vectors]
+    rough = vectors.to(compute_dtype(None))
     for top in bar("Finding paraphrases", range(0, len(vectors), _BLOCK)):
         for left in range(top, len(vectors), _BLOCK):
-            cosines = vectors[top : top + _BLOCK] @ vectors[left : left + _BLOCK].T
+            cosines = rough[top : top + _BLOCK] @ rough[left : left + _BLOCK].T
             if left == top:
                 cosines.fill_diagonal_(-torch.inf)
-            for block, start, other in [(cosines, top, left), (cosines.T, left, top)][: 1 if left == top else 2]:
-                rows = (block.amax(1) > threshold).nonzero()[:, 0]
-                values, columns = block[rows].topk(min(count, block.shape[1]))
-                for row, near, indices in zip(rows.tolist(), values.tolist(), columns.tolist(), strict=True):
-                    found = [(-value, other + i) for value, i in zip(near, indices, strict=True) if value > threshold]
-                    best[start + row] = sorted(best[start + row] + found)[:count]
+            near = (cosines.amax(1) > threshold - _ROUNDING).nonzero()[:, 0]
+            if not len(near):
+                continue
+            rows, columns = top + near, left + (cosines[near].amax(0) > threshold - _ROUNDING).nonzero()[:, 0]
+            exact = (vectors[rows] @ vectors[columns].T).masked_fill_(rows[:, None] == columns, -torch.inf)
+            for block, own, others in [(exact, rows, columns), (exact.T, columns, rows)][: 1 if left == top else 2]:
+                values, places = block.topk(min(count, len(others)))
+                for row, scores, indices in zip(own.tolist(), values.tolist(), others[places].tolist(), strict=True):
+                    if found := [(-value, i) for value, i in zip(scores, indices, strict=True) if value > threshold]:
+                        best[row] = sorted(best[row] + found)[:count]
     return [[index for _, index in found] for found in best]

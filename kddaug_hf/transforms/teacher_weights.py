@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.training.objectives import cross_entropy
+from kddaug_hf.models.scores import cross_entropy
 
 
 def in_domain_marks(bias_branches: Sequence[bool], marked: Sequence[bool]) -> list[bool]:
@@ -48,7 +48,7 @@ def fixed_weights(choice: str, in_domain: Sequence[bool]) -> list[float] | None:
     return [weight / sum(weights) for weight in weights]
 
 
-def soft_labels(logits: Tensor, weights: Tensor, in_domain: Tensor, initial: Tensor, has_initial: Tensor) -> Tensor:
+def mixed_labels(logits: Tensor, weights: Tensor, in_domain: Tensor, initial: Tensor, has_initial: Tensor) -> Tensor:
     """The weighted sum of the predictions, in which an initial answer replaces the in-domain teachers'.
 
     logits: (teachers, pairs, answers). weights: (teachers, pairs). in_domain: (teachers,). has_initial: (pairs,).
