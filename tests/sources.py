@@ -31,10 +31,14 @@ def flags(options):
     return [text for name, value in options.items() for text in (f"--{name.replace('_', '-')}", str(value))]
 
 
-def run_on_two_processes(*arguments):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+def run_on_two_processes(*arguments):
+    port = free_port()
     launcher = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1", f"--master_port={port}"]
     return run_python(*launcher, "-m", "kddaug_hf", *arguments, ACCELERATE_USE_CPU="true", CUDA_VISIBLE_DEVICES="")
 

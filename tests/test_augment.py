@@ -7,10 +7,10 @@ from hypothesis import assume, given, settings
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, augment
+from kddaug_hf.corpus.vocabularies import question_words
 from kddaug_hf.recipes import run, shards
 from kddaug_hf.recipes.teachers import audit_images
 from kddaug_hf.recipes.training_set import TrainingSet
-from kddaug_hf.training.vocabularies import question_words
 from sources import BASIC, SCENES, SPLITS, TINY, flags, relabel, row, run_on_two_processes, write_source
 from strategies import rows_about, scenes_of
 

@@ -8,6 +8,7 @@ from datasets.fingerprint import Hasher
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.plain.pairs import nearest, reasonable_pairs
 from kddaug_hf.text.inflection import plural
 from kddaug_hf.text.questions import question_key
 from kddaug_hf.transforms import Compose, InitialAnswers, Paraphrases, select_questions, sentences
@@ -35,17 +36,15 @@ def test_composition_equals_a_double_loop(rows, scenes, swap, batch_size):
     used = {noun for r in rows for noun in r["nouns"]}
     colors = {r["answer"] for r in rows if "color" in r["question_type"]}
 
+    sure = {r["image_id"]: [b for b in scenes[int(r["image_id"])] if b[1] > 0.8] for r in rows}
     expected = set()
-    for image in {r["image_id"] for r in rows}:
-        sure = [b for b in scenes[int(image)] if b[1] > 0.8]
-        for question in questions.to_pylist():
-            text, nouns = question["question"], question["nouns"]
-            if all(noun in [b[0] for b in sure] for noun in nouns):
-                expected.add((image, question_key(text)))
-                if swap and question["method"] == "color" and len(nouns) == 1:
-                    form = plural if " are " in text else str
-                    for name in (b[0] for b in sure if b[0] in used and b[2] in colors and b[3] > 0.4):
-                        expected.add((image, question_key(text.replace(form(nouns[0]), form(name)))))
+    for pair in reasonable_pairs(questions.to_pylist(), {i: [b[0] for b in boxes] for i, boxes in sure.items()}):
+        image, text, nouns = pair["image_id"], pair["question"], pair["nouns"]
+        expected.add((image, question_key(text)))
+        if swap and pair["method"] == "color" and len(nouns) == 1:
+            form = plural if " are " in text else str
+            for name in (b[0] for b in sure[image] if b[0] in used and b[2] in colors and b[3] > 0.4):
+                expected.add((image, question_key(text.replace(form(nouns[0]), form(name)))))
     expected -= {(r["image_id"], question_key(r["question"])) for r in rows}
 
     compose, images = Compose(questions, table, rules, swap_colors=swap), objects_table(scenes)
@@ -115,8 +114,7 @@ def test_paraphrases_inherit_the_label_but_never_across_a_decisive_word():
 def test_blockwise_neighbours_equal_the_full_matrix(monkeypatch):
     monkeypatch.setattr(sentences, "_BLOCK", 16)
     vectors = torch.nn.functional.normalize(torch.randn(70, 3, generator=torch.Generator().manual_seed(0)), dim=1)
-    values, indices = (vectors @ vectors.T).fill_diagonal_(-1).topk(3)
-    expected = [near[cosines > 0.95].tolist() for cosines, near in zip(values, indices, strict=True)]
+    expected = nearest(vectors, 3, 0.95)
     assert {len(near) for near in expected} == {0, 1, 2, 3}
     assert sentences.nearest_others(vectors, 3, 0.95) == expected
 

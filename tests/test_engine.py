@@ -5,7 +5,7 @@ import pytest
 import torch
 from transformers import AutoModel
 
-from benchmarks.plain import engine_forward
+from benchmarks.plain.engine import engine_forward
 from kddaug_hf import Corpus, Engine, EngineConfig, KddaugError, augment, compare, evaluate, subset, train
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes

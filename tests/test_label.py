@@ -5,7 +5,7 @@ import pytest
 import torch
 from datasets import Dataset
 
-from benchmarks.plain import PlainLabeller, largest_difference
+from benchmarks.plain.updn import PlainLabeller, largest_difference
 from kddaug_hf import Corpus, KddaugError
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.schema import with_columns
@@ -14,7 +14,7 @@ from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.transforms import Label
 from kddaug_hf.transforms.teacher_weights import dynamic_weights, fixed_weights
-from sources import row, rows_table, run_python
+from sources import row, rows_table
 
 
 @pytest.fixture(scope="module")
@@ -102,10 +102,3 @@ def test_labelling_maps_over_bare_pairs_streamed_or_not(parts):
     for source in (dataset, dataset.to_iterable_dataset()):
         mapped = pa.Table.from_pylist(list(source.map(label, batched=True, batch_size=64)))
         assert scores_of(mapped) == [pytest.approx(scores, abs=1e-5) for scores in expected]
-
-
-def test_the_benchmark_runs_and_finds_the_plain_ways_scores(world, tmp_path):
-    output = run_python("-m", "benchmarks.labelling", world, tmp_path, "--plain-pairs", 64, "--paraphrases", 0)
-    differences = [float(line.split()[-1]) for line in output.splitlines() if line.startswith(("augment", "datasets"))]
-    assert len(differences) >= 2
-    assert min(differences) < 1e-4

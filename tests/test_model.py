@@ -4,9 +4,10 @@ import pytest
 import torch
 from transformers import AutoModel
 
-from benchmarks import plain
+from benchmarks.plain.updn import PlainUpDn
 from kddaug_hf import UpDn, UpDnConfig
-from kddaug_hf.models.updn import SPECIAL_WORDS, UpDnOutput
+from kddaug_hf.models.scores import StudentOutput
+from kddaug_hf.models.updn import SPECIAL_WORDS
 from kddaug_hf.training.css import counterfactual_targets, critical_regions, critical_word
 from kddaug_hf.training.objectives import lmh_loss
 from sources import run_python
@@ -37,18 +38,17 @@ def test_logits_gradients_and_contributions_equal_the_plain_way(model, device, r
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     model.to(device).gru.train()  # cuDNN keeps what a backward pass needs only in training mode.
     ids, features, real, index, kinds = (part.to(device) for part in inputs_for(rows, images))
-    vectors, own = model.embedding(ids), features[index].requires_grad_()
-    in_domain, bare = plain.forward(model, vectors, (ids != 0).sum(1), own, real, kinds)
-    by_word, by_region, *expected = torch.autograd.grad(in_domain.sin().sum(), [vectors, own, *model.parameters()])
-
     probes = [torch.zeros(part.shape, device=device, requires_grad=True) for part in (ids, real)]
+    true = PlainUpDn(model)(ids, features, real, index, kinds, *probes)
+    in_domain, bare = true.logits + true.bias_logits, true.logits
+    expected = torch.autograd.grad(in_domain.sin().sum(), [*model.parameters(), *probes])
+
     for given in ([], probes):
         output = model(ids, features, real, index, kinds, *given)
         torch.testing.assert_close(output.logits, bare)
         torch.testing.assert_close(output.logits + output.bias_logits, in_domain)
         gradients = torch.autograd.grad((output.logits + output.bias_logits).sin().sum(), [*model.parameters(), *given])
-        wanted = [*expected, by_word.sum(2), by_region.sum(2)][: len(gradients)]
-        torch.testing.assert_close(list(gradients), wanted, atol=1e-4, rtol=1e-3)
+        torch.testing.assert_close(gradients, expected[: len(gradients)], atol=1e-4, rtol=1e-3)
 
 
 def test_a_saved_model_loads_whole_and_can_be_pickled(model, tmp_path):
@@ -73,7 +73,9 @@ def test_lmh_loss_adds_the_entropy_of_the_bias():
     targets, logits, bias = torch.rand(4, 3), torch.randn(4, 3), torch.randn(4, 3)
     error = torch.nn.functional.binary_cross_entropy((logits + bias).sigmoid(), targets, reduction="sum") / 4
     entropy = torch.distributions.Bernoulli(logits=bias).entropy().mean()
-    torch.testing.assert_close(lmh_loss(targets, UpDnOutput(logits=logits, bias_logits=bias)), error + 0.36 * entropy)
+    torch.testing.assert_close(
+        lmh_loss(targets, StudentOutput(logits=logits, bias_logits=bias)), error + 0.36 * entropy
+    )
 
 
 def test_the_critical_word_is_the_top_candidate():

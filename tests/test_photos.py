@@ -7,7 +7,7 @@ import torch
 from datasets import load_dataset
 
 import kddaug_hf
-from benchmarks.plain import generate_one
+from benchmarks.plain.pretrained import generate_one
 from kddaug_hf import Corpus, KddaugError, augment
 from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.features import FeatureStore

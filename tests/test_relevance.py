@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.plain.pairs import most_relevant
 from kddaug_hf import Corpus, KddaugError, push
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.corpus.schema import schema_of
@@ -28,12 +29,7 @@ def test_the_filter_keeps_exactly_what_a_sort_of_all_pairs_keeps(rows, scenes, s
     embeddings = pa.table({"image_id": names, "values": vectors(names).tolist()}, schema_of("embeddings"))
     questions, images = select_every_question(table, rules)[0], pa.table({"image_id": rules.detections.images})
     every = Compose(questions, table, rules, swap)(images).to_pylist()
-    for pair in every:
-        cosines = (
-            vectors([f"a photo of a {noun}" for noun in pair["nouns"]]).astype(float) @ vectors([pair["image_id"]])[0]
-        )
-        pair["relevance"] = float(np.float32(cosines.mean()))
-    expected = sorted(every, key=lambda pair: -pair["relevance"])[: round(keep * len(every))]
+    expected = most_relevant(every, lambda image: vectors([image])[0], lambda text: vectors([text])[0], keep)
 
     compose, images = (
         Compose(questions, table, rules, swap, relevance=Relevance(embeddings, vectors), keep=keep),

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 
 from kddaug_hf import Corpus, KddaugError, UpDnConfig, evaluate, train
 from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.vocabularies import frequent_answers
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.models.word_vectors import word_vectors
 from kddaug_hf.settings import TrainSettings
@@ -17,7 +18,7 @@ from kddaug_hf.training import trainer
 from kddaug_hf.training.batches import TrainingRows
 from kddaug_hf.training.defaults import finetune_phase, first_phase, hidden_size
 from kddaug_hf.training.hints import Hints
-from kddaug_hf.training.vocabularies import frequent_answers, grown_model
+from kddaug_hf.training.new_models import grown_model
 from sources import (
     ROOT,
     SCENES,
@@ -169,3 +170,15 @@ def test_word_vectors_come_from_a_model_and_only_the_default_one_may_be_missing(
     assert "= random;" in (tmp_path / "model/README.md").read_text()
     with pytest.raises(KddaugError, match="--word-vectors random"):
         train(corpus, tmp_path / "model", word_vectors="lab/absent")
+
+
+def test_a_control_keeps_its_objective(corpus, tmp_path):
+    train(corpus, tmp_path / "model", model="lmh", augmented="basic", control=True, **TINY)
+    assert StoredModel(tmp_path / "model").load().bias_branch is not None
+
+
+def test_training_leaves_a_callers_accelerator_alone(corpus, tmp_path):
+    call = f"kddaug_hf.train({str(corpus)!r}, {str(tmp_path / 'model')!r}, **{TINY})"
+    make = "print(accelerate.Accelerator(mixed_precision='bf16', cpu=True).mixed_precision)"
+    code = f"import accelerate, kddaug_hf; {make}; {call}; {make}"
+    assert run_python("-c", code, ACCELERATE_USE_CPU="true").split() == ["bf16", "bf16"]

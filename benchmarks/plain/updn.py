@@ -1,7 +1,4 @@
-"""The papers' formulas written the plain way: the tests' oracle and the benchmarks' baseline.
-
-Every pair takes one full float32 pass through stock torch layers, and nothing is shared between pairs.
-"""
+"""One full float32 pass for each pair, through stock torch layers. Nothing is shared between pairs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,42 +6,59 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import Prior, type_ids
-from kddaug_hf.models.blip import LONGEST_ANSWER
-from kddaug_hf.models.engine import Engine
-from kddaug_hf.models.engine_levels import NONE
-from kddaug_hf.models.engine_modules import Bank, gated, pooled
+from kddaug_hf.models.scores import StudentOutput
 from kddaug_hf.models.updn import PAD, UpDn
 from kddaug_hf.text.answers import normalize
 
 
-def forward(
-    model: UpDn, vectors: Tensor, lengths: Tensor, features: Tensor, real: Tensor, kinds: Tensor | None = None
-) -> list[Tensor]:
-    """UpDn's logits, after the in-domain ones if `kinds` are given.
+class PlainUpDn(nn.Module):
+    """`model`'s weights, with its arguments and outputs. Each row has its own copy of its image."""
 
-    vectors: (rows, words, size). lengths: (rows,). features: (rows, regions, size). real: (rows, regions).
-    """
+    def __init__(self, model: UpDn) -> None:
+        super().__init__()
+        self.model = model
 
-    def f(layer: nn.Module, inputs: Tensor) -> Tensor:
-        return F.relu(layer(inputs))
+    def forward(
+        self,
+        input_ids: Tensor,
+        features: Tensor,
+        region_mask: Tensor,
+        image_index: Tensor | None = None,
+        question_type_ids: Tensor | None = None,
+        word_probe: Tensor | None = None,
+        region_probe: Tensor | None = None,
+    ) -> StudentOutput:
+        def f(layer: nn.Module, inputs: Tensor) -> Tensor:
+            return F.relu(layer(inputs))
 
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        question = model.gru(vectors)[0][torch.arange(len(vectors)), lengths - 1]
-    scores = model.attention(f(model.attention_region, features) * f(model.attention_question, question)[:, None])
-    attention = scores.masked_fill(~real[..., None], -1e30).softmax(1) * real[..., None]
-    joint = f(model.joint_question, question) * f(model.joint_region, (attention * features).sum(1))
-    logits = model.classifier(f(model.classifier_hidden, joint))
-    if kinds is None or model.bias_branch is None:
-        return [logits]
-    bias, smoothing = model.bias_branch.prior[kinds], torch.sigmoid(model.bias_branch.smoothing)
-    gate = F.softplus(model.bias_branch.gate(joint))
-    return [logits + gate * (torch.log(bias + smoothing) - torch.log(1 - bias + smoothing)), logits]
+        model, config = self.model, self.model.config
+        ids, real = input_ids.to(model.device), region_mask.to(model.device)[..., None]
+        features = features.to(model.device, torch.float32)
+        if image_index is not None and not torch.equal(image_index.cpu(), torch.arange(len(features))):
+            features = features[image_index]
+        vectors = model.embedding(ids)
+        vectors = vectors if word_probe is None else vectors + word_probe[..., None]
+        features = features if region_probe is None else features + region_probe[..., None]
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            question = model.gru(vectors)[0][torch.arange(len(ids)), (ids != PAD).sum(1) - 1]
+        product = f(model.attention_region, features) * f(model.attention_question, question)[:, None]
+        scores = model.attention(F.dropout(product, config.attention_dropout, model.training))
+        attention = scores.masked_fill(~real, -1e30).softmax(1) * real
+        joint = f(model.joint_question, question) * f(model.joint_region, (attention * features).sum(1))
+        hidden = F.dropout(f(model.classifier_hidden, joint), config.classifier_dropout, model.training)
+        output = StudentOutput(logits=model.classifier(hidden))
+        if model.bias_branch is not None and question_type_ids is not None:
+            bias, smoothing = model.bias_branch.prior[question_type_ids], torch.sigmoid(model.bias_branch.smoothing)
+            gate = F.softplus(model.bias_branch.gate(joint))
+            output["bias_logits"] = gate * (torch.log(bias + smoothing) - torch.log(1 - bias + smoothing))
+        if model.question_branch is not None and model.training:
+            output["mask_logits"], output["question_logits"] = model.question_branch(question)
+        return output
 
 
 class PlainLabeller:
@@ -59,12 +73,11 @@ class PlainLabeller:
     def __call__(self, pairs: pa.Table, top: int = 10) -> list[dict[str, float]]:
         """For each pair, its `top` scores by the answer's normal form."""
         model, device, types = self.model, self.model.device, pairs["question_type"]
-        ids = model.tokenize(pairs["question"].to_pylist()).to(device)
+        ids = model.tokenize(pairs["question"].to_pylist())
         features, real = self.features.gather(self.features.positions(pairs["image_id"].to_pylist()))
         kinds = torch.from_numpy(type_ids(model.config.question_types, types)).to(device)
-        in_domain, bare = forward(
-            model, model.embedding(ids), (ids != PAD).sum(1), features.to(device).float(), real.to(device), kinds
-        )
+        output = PlainUpDn(model)(ids, features, real, None, kinds)
+        in_domain, bare = output.logits + output.bias_logits, output.logits
 
         given = [_initial(row) for row in pairs.select(["labels", "scores"]).to_pylist()]
         initial, position = np.zeros(bare.shape, np.float32), {answer: i for i, answer in enumerate(self.answers)}
@@ -106,38 +119,3 @@ def largest_difference(rows: pa.Table, expected: Sequence[dict[str, float]]) -> 
         by_rank = (abs(a - b) for a, b in zip([*stored.values(), *[0.0] * len(scores)], scores.values(), strict=False))
         worst = max(worst, *by_answer, *by_rank)
     return worst
-
-
-@torch.no_grad()
-def generate_one(model: Any, processor: Any, picture: Image.Image, question: str) -> tuple[str, float]:
-    """BLIP's answer and its probability, from one stock `generate` call."""
-    inputs = processor(picture, question, return_tensors="pt").to(model.device)
-    output = model.generate(**inputs, max_new_tokens=LONGEST_ANSWER, output_logits=True, return_dict_in_generate=True)
-    probability = torch.cat(output.logits).softmax(1).amax(1).prod().item()
-    return processor.decode(output.sequences[0, 1:], skip_special_tokens=True), probability
-
-
-def engine_forward(model: Engine, input_ids: Tensor, features: Tensor) -> Tensor:
-    """The engine's logits, with one sample's modules run at a time. features: (rows, channels, cells)."""
-
-    def own(bank: Bank) -> list[tuple[Tensor, Tensor]]:
-        """Each module's weights, as if they were parameters of their own."""
-        return list(zip(bank.weight.permute(0, 1, 4, 2, 3).contiguous().unbind(), bank.bias.unbind(), strict=True))
-
-    join, first, second = map(own, (model.join, model.first, model.second))
-    context, roots = model.context and own(model.context), []
-    for program, image in zip(input_ids.tolist(), model.see(features).permute(0, 3, 1, 2).split(1), strict=True):
-        outputs: list[Tensor] = []
-        for module, one, other in (node for node in program if node[0] != NONE):
-            x = image if one == NONE else outputs[one]
-            if other != NONE:
-                x = F.relu(F.conv2d(torch.cat([x, outputs[other]], 1), *join[module]))
-            if context:
-                summary = F.conv2d(pooled(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), *context[module])
-                output = F.conv2d(F.relu(F.conv2d(torch.cat([x, image], 1), *first[module]) + summary), *second[module])
-                outputs.append(gated(*(maps.permute(0, 2, 3, 1) for maps in (x, image, output))).permute(0, 3, 1, 2))
-            else:
-                hidden = F.relu(F.conv2d(x, first[module][0], first[module][1], padding=1))
-                outputs.append(F.relu(x + F.conv2d(hidden, second[module][0], second[module][1], padding=1)))
-        roots.append(outputs[-1])
-    return model.classify(torch.cat(roots).permute(0, 2, 3, 1))

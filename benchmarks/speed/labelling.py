@@ -1,81 +1,80 @@
-"""Time labelling at the paper's model size against one full float32 pass per pair.
+"""Labelling with a trained teacher pair, and scoring a model."""
 
-    python -m benchmarks.labelling SOURCE WORK
-
-SOURCE is a folder that `kddaug augment` accepts, with 36 x 2048 features; WORK is a scratch folder.
-The teacher is trained for a few steps only, since its accuracy does not change the time.
-"""
-
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
 from typing import cast
 
-import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import torch
 
 import kddaug_hf
-from benchmarks.plain import PlainLabeller, largest_difference
-from benchmarks.running import paths_parser, require_empty, timed
+from benchmarks.measuring import COMMAND, FUNCTION, MAP, PLAIN, Timing, command, mapped, timed, timing
+from benchmarks.plain.updn import PlainLabeller, PlainUpDn, largest_difference
+from benchmarks.workloads import Workload
 from kddaug_hf.corpus.features import FeatureStore
-from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.hardware import processes
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.transforms import Label
 
-PLAIN_BATCH = 512
+_PLAIN_BATCH, _PLAIN_PAIRS = 512, 8192
 
 
-def main() -> None:
-    parser = paths_parser(__doc__, "source", "work")
-    parser.add_argument("--plain-pairs", type=int, default=8192, help="pairs that the plain way labels")
-    parser.add_argument("--paraphrases", type=int, default=3, help="as for `kddaug augment`")
-    args = parser.parse_args()
-    require_empty(parser, args.work)
+def unlabelled(data: Workload, corpus: Path) -> tuple[Path, list[Path]]:
+    """A copy of `corpus` whose pairs are made, but not yet labelled, and the files of those pairs."""
+    copy = data.copy(corpus, "nouns", "features", "pairs", "checked")
+    for folder in (copy / ".work/pairs").iterdir():
+        if folder.is_dir() and not (folder / "index.json").exists():
+            shutil.rmtree(folder)
+    return copy, sorted(copy.glob(".work/pairs/*/*.parquet"))
 
-    folder, teacher_folder = args.work / "corpus", args.work / "teacher"
-    kddaug_hf.import_corpus(args.source, folder)
-    # Every answer is a class, so that a slice's output layer is no narrower than the full data's.
-    kddaug_hf.train(folder, teacher_folder, model="lmh", hidden_size=1024, min_answer_count=1, max_steps=40)
-    results = []
-    for name, precision in (("default", None), ("float32", "fp32")):
-        summary = kddaug_hf.augment(
-            folder, teacher=teacher_folder, recipe="basic", precision=precision, paraphrases=args.paraphrases
-        )
-        seconds = next(step["seconds"] for step in summary["steps"] if step["name"] == "label")
-        results.append((f"augment, {name}", kddaug_hf.Corpus(folder).table("basic"), seconds))
-        if name == "default" and compute_dtype(None) == compute_dtype("fp32"):
-            break
 
-    corpus = kddaug_hf.Corpus(folder)
+def _batches(rows: pa.Table) -> list[pa.Table]:
+    return [rows.slice(start, _PLAIN_BATCH) for start in range(0, len(rows), _PLAIN_BATCH)]
+
+
+def _teacher(data: Workload) -> UpDn:
+    return cast(UpDn, StoredModel(data.teacher).load()).to(processes().device)
+
+
+def labelling(data: Workload) -> Iterator[Timing]:
+    """The command's and the function's times include reading the pairs and writing the rows."""
+    corpus, teacher = kddaug_hf.Corpus(data.augmented), _teacher(data)
     features, rows = FeatureStore(corpus), corpus.table()
-    teacher = cast(UpDn, StoredModel(teacher_folder).load())
-    unlabelled = next(corpus.work.glob("pairs/*/index.json")).parent
-    pairs = pa.concat_tables(pq.read_table(path) for path in sorted(unlabelled.glob("*.parquet")))
-    dataset = datasets.Dataset(pairs)
-    mapped, seconds = timed(lambda: dataset.map(Label([Predictor(teacher, features)], rows), batched=True))
-    results.append(("datasets.map, default", mapped.with_format("arrow")[:], seconds))
+    pairs = pa.concat_tables(map(pq.read_table, unlabelled(data, corpus.folder)[1]))
+    sample = np.random.default_rng(0).permutation(len(pairs))[:_PLAIN_PAIRS]
+    label, batches = PlainLabeller(teacher, features, rows), _batches(pairs.take(sample))
+    label(batches[0])  # Warm up.
+    plain = timed(lambda: [scores for batch in batches for scores in label(batch)])
 
-    sample = np.random.default_rng(0).permutation(len(pairs))[: args.plain_pairs]
-    plain, chosen = PlainLabeller(teacher.to(processes().device), features, rows), pairs.take(sample)
-    plain(chosen.slice(0, PLAIN_BATCH))  # Warm up.
-    starts = range(0, len(chosen), PLAIN_BATCH)
-    expected, seconds = timed(lambda: [label for i in starts for label in plain(chosen.slice(i, PLAIN_BATCH))])
-    plain_rate = len(chosen) / seconds
-
-    print(
-        f"{len(pairs):,} pairs of {len(pairs['image_id'].unique()):,} images; "
-        f"{len(teacher.config.answers):,} answers; "
-        f"{processes().device}; default precision {compute_dtype(None)}\n"
-    )
-    print(
-        f"{'':24}{'pairs/s':>10}{'ratio':>8}{'largest difference':>21}\n"
-        f"{'plain, float32':24}{plain_rate:10,.0f}{1:7.1f}x"
-    )
-    for name, labelled, seconds in results:
-        rate, difference = len(labelled) / seconds, largest_difference(labelled.take(sample), expected)
-        print(f"{name:24}{rate:10,.0f}{rate / plain_rate:7.1f}x{difference:21.1e}")
+    for feature, precision in (("Labelling", None), ("Labelling, float32", "fp32")):
+        yield timing(feature, "pairs", PLAIN, len(sample), plain)
+        options = data.recipe | {"precision": precision, "max_rows": None}
+        run = command("augment", unlabelled(data, corpus.folder)[0], **options)
+        gap = largest_difference(kddaug_hf.Corpus(run.result["corpus"]).table("basic").take(sample), plain.result)
+        yield timing(feature, "pairs", COMMAND, len(pairs), run.step("label"), f"scores within {gap:.0e}")
+        run = timed(kddaug_hf.augment, unlabelled(data, corpus.folder)[0], **options)
+        yield timing(feature, "pairs", FUNCTION, len(pairs), run.step("label"))
+        yield timing(
+            feature, "pairs", MAP, len(pairs), mapped(Label([Predictor(teacher, features, precision)], rows), pairs)
+        )
 
 
-if __name__ == "__main__":
-    main()
+def evaluation(data: Workload) -> Iterator[Timing]:
+    """The command's and the function's times include loading the model and scoring the answers."""
+    corpus = kddaug_hf.Corpus(data.corpus)
+    rows, where = corpus.table(), (data.teacher, data.corpus)
+    yield timing("Evaluation", "rows", COMMAND, len(rows), command("evaluate", *where, split="train"))
+    yield timing("Evaluation", "rows", FUNCTION, len(rows), timed(kddaug_hf.evaluate, *where, split="train"))
+    model, features, sample = _teacher(data), FeatureStore(corpus), rows[:_PLAIN_PAIRS]
+
+    @torch.no_grad()
+    def answer(batch: pa.Table) -> list[int]:
+        seen = features.gather(features.positions(batch["image_id"].to_pylist()))
+        return PlainUpDn(model)(model.tokenize(batch["question"].to_pylist()), *seen).logits.argmax(1).tolist()
+
+    yield timing("Evaluation", "rows", PLAIN, len(sample), timed(list, map(answer, _batches(sample))))

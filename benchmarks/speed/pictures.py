@@ -1,63 +1,77 @@
-"""Time BLIP's labelling against one float32 `generate` call per pair, and compare their answers.
+"""The pretrained models that look at pictures: the detector, CLIP and BLIP."""
 
-    python -m benchmarks.blip CORPUS WORK
-
-CORPUS was augmented with BLIP, and still has its work folder. The pairs are those that the run labelled for
-its first few pictures, each of which is encoded anew.
-"""
-
-import json
+from collections.abc import Iterator
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from datasets import Dataset
+import torch
+from transformers import AutoModel, AutoModelForZeroShotObjectDetection
 
-from benchmarks.plain import generate_one
-from benchmarks.running import paths_parser, require_empty, timed
+from benchmarks.measuring import COMMAND, FUNCTION, MAP, PLAIN, Timing, command, mapped, timed, timing
+from benchmarks.plain.pretrained import detect_one, embed_one, generate_one
+from benchmarks.speed.labelling import unlabelled
+from benchmarks.speed.pairing import CLIP
+from benchmarks.workloads import Workload
 from kddaug_hf import Corpus
-from kddaug_hf.arrays import about
 from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.models.clip import Clip
+from kddaug_hf.models.detector import Detector
 from kddaug_hf.models.picture_teachers import mend, picture_teacher
-from kddaug_hf.settings import TEACHER
+from kddaug_hf.models.pretrained import load_frozen, load_processor
+from kddaug_hf.settings import DETECTOR, TEACHER
 from kddaug_hf.text.answers import normalize
-from kddaug_hf.transforms import Label
+from kddaug_hf.transforms import Detect, Embed, Label
+
+_PLAIN_PICTURES, _PLAIN_PAIRS = 5, 12
 
 
-def main() -> None:
-    parser = paths_parser(__doc__, "corpus", "work")
-    parser.add_argument("--pictures", type=int, default=30)
-    parser.add_argument("--plain-pairs", type=int, default=60)
-    parser.add_argument("--teacher", default=TEACHER)
-    args = parser.parse_args()
-    require_empty(parser, args.work)
-    corpus = Corpus(args.corpus)
-    index = max(corpus.work.glob("pairs/*/index.json"), key=lambda path: path.stat().st_mtime)
-    shards = range(json.loads(index.read_text())["count"])
-    pairs = pa.concat_tables(pq.read_table(index.with_name(f"{shard:05d}.parquet")) for shard in shards)
-    pairs = pairs.filter(about(pairs, pairs["image_id"].unique()[: args.pictures].to_pylist()))
-    pictures, rows = PictureStore(corpus), corpus.table()
-    pictures.work = args.work
+def pictures(data: Workload) -> Iterator[Timing]:
+    """One `augment` that labels every reasonable pair, then each of its models alone. Loading them is not timed."""
+    whole = command("augment", data.copy(data.corpus), recipe="extra", keep=0.99, clip=CLIP, teacher=TEACHER)
+    corpus = Corpus(whole.result["corpus"])
+    store, nouns = PictureStore(corpus), corpus.object_names()
+    images, sample = store.table(store.images), [store[image] for image in store.images[:_PLAIN_PICTURES]]
 
-    results = {}
-    for precision in (None, "fp32"):
-        teacher = picture_teacher(args.teacher, pictures, precision)
-        label = Label([teacher], rows)
-        results[precision or "default"] = timed(partial(Dataset(pairs).map, label, batched=True))
-    sample = list(range(0, len(pairs), max(1, len(pairs) // args.plain_pairs)))
-    asked = [(pictures[pair["image_id"]], pair["question"]) for pair in pairs.take(sample).to_pylist()]
-    generate_one(teacher.model, teacher.processor, *asked[0])  # Warm up.
-    expected, seconds = timed(lambda: [generate_one(teacher.model, teacher.processor, *pair)[0] for pair in asked])
+    for feature, step, new, auto_class, name, plain in (
+        (
+            "Detection",
+            "detect",
+            lambda: Detect(Detector(DETECTOR, nouns)),
+            AutoModelForZeroShotObjectDetection,
+            DETECTOR,
+            partial(detect_one, nouns=nouns),
+        ),
+        ("Embedding", "embed", lambda: Embed(Clip(CLIP)), AutoModel, CLIP, embed_one),
+    ):
+        row = partial(timing, feature, "pictures")
+        yield row(COMMAND, len(images), whole.step(step))
+        yield row(FUNCTION, len(images), timed(new(), images))
+        yield row(MAP, len(images), mapped(new(), images))
+        call = partial(plain, load_frozen(auto_class, name, "", torch.float32), load_processor(name, ""))
+        call(sample[0])  # Warm up.
+        yield row(PLAIN, len(sample), timed(list, map(call, sample)))
 
-    plain_rate = len(sample) / seconds
-    print(f"{len(pairs):,} pairs of {args.pictures} pictures\nplain, float32: {plain_rate:.2f} pairs/s")
-    for name, (labelled, seconds) in results.items():
-        same = sum(
-            normalize(labelled[i]["answer"]) == normalize(mend(text)) for i, text in zip(sample, expected, strict=True)
-        )
-        rate = len(pairs) / seconds
-        print(f"{name}: {rate:.1f} pairs/s, {rate / plain_rate:.1f}x; {same} of {len(sample)} answers are the same")
+    row, pairs = (
+        partial(timing, "Labelling, BLIP", "pairs"),
+        pa.concat_tables(map(pq.read_table, unlabelled(data, corpus.folder)[1])),
+    )
+    yield row(COMMAND, len(pairs), whole.step("label"))
+    pairs = pairs.select(["image_id", "question", "question_type"])
 
+    def label() -> Label:
+        store.work = data.new_folder()  # Each picture is encoded anew.
+        return Label([picture_teacher(TEACHER, store)], corpus.table())
 
-if __name__ == "__main__":
-    main()
+    yield row(FUNCTION, len(pairs), ours := timed(label(), pairs))
+    yield row(MAP, len(pairs), mapped(label(), pairs))
+    teacher = picture_teacher(TEACHER, store, "fp32")
+    asked = ours.result.take(list(range(0, len(pairs), max(1, len(pairs) // _PLAIN_PAIRS)))).to_pylist()
+
+    def answer(pair: dict[str, str]) -> str:
+        return generate_one(teacher.model, teacher.processor, store[pair["image_id"]], pair["question"])[0]
+
+    answer(asked[0])  # Warm up.
+    run = timed(list, map(answer, asked))
+    same = sum(normalize(pair["answer"]) == normalize(mend(text)) for pair, text in zip(asked, run.result, strict=True))
+    yield row(PLAIN, len(asked), run, f"{same} of {len(asked)} answers equal")

@@ -1,0 +1,102 @@
+"""Timing work in a process of its own, and watching its memory from outside."""
+
+import json
+import multiprocessing
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import psutil
+from datasets import Dataset
+
+from kddaug_hf.settings import flag
+
+PLAIN, COMMAND, FUNCTION, MAP = WAYS = ("plain", "command", "function", "map")
+_PEAK = multiprocessing.get_context("fork").Value("q", 0)
+
+
+class Run(NamedTuple):
+    """`memory` is the peak in bytes, without the pages of mapped files, which the system takes back as it needs."""
+
+    result: Any
+    seconds: float
+    memory: int
+
+    def step(self, *names: str) -> "Run":
+        """With the seconds of only these steps of an `augment`, or phases of a `train`."""
+        steps = self.result.get("steps") or self.result["phases"]
+        return self._replace(seconds=sum(step["seconds"] for step in steps if step["name"] in names))
+
+    def after(self, earlier: "Run") -> "Run":
+        return Run(self.result, earlier.seconds + self.seconds, max(earlier.memory, self.memory))
+
+
+class Timing(NamedTuple):
+    """One of the `WAYS` to do a `feature`, on so many `items` of some `unit`."""
+
+    feature: str
+    unit: str
+    way: str
+    items: int
+    seconds: float
+    memory: int
+    note: str
+
+
+def timing(feature: str, unit: str, way: str, items: int, run: Run, note: str = "") -> Timing:
+    return Timing(feature, unit, way, items, run.seconds, run.memory, note)
+
+
+def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> Run:
+    _PEAK.value, started = 0, time.perf_counter()
+    return Run(work(*arguments, **keywords), time.perf_counter() - started, _PEAK.value)
+
+
+def command(*arguments: object, **options: object) -> Run:
+    """`kddaug`, with the result that it prints."""
+    words = list(arguments)
+    for name, value in options.items():
+        if isinstance(value, bool):
+            words.append(flag(name if value else f"no_{name}"))
+        elif value is not None:
+            words += [flag(name), value]
+    run = timed(subprocess.run, [sys.executable, "-m", "kddaug_hf", *map(str, words), "--json"], capture_output=True)
+    if run.result.returncode:
+        raise RuntimeError(run.result.stderr.decode())
+    return run._replace(result=json.loads(run.result.stdout))
+
+
+def mapped(transform: Any, rows: Any, **options: Any) -> Run:
+    """`transform` through `datasets.map` on a table, as the docs show it."""
+    dataset = Dataset(rows)
+    if transform.features.keys() - rows.column_names:
+        options |= {"remove_columns": rows.column_names, "features": transform.features}
+    run = timed(dataset.map, transform, batched=True, **options)
+    return run._replace(result=run.result.with_format("arrow")[:])
+
+
+def watched(case: Callable[..., Iterable[Timing]], *arguments: Any) -> Iterator[Timing]:
+    """What `case` yields in a new process."""
+    context = multiprocessing.get_context("fork")
+    queue = context.SimpleQueue()
+    child = context.Process(target=partial(_send, queue, case, *arguments))
+    child.start()
+    process = psutil.Process(child.pid)
+    while child.is_alive() or not queue.empty():
+        with suppress(psutil.Error):
+            uses = (working.memory_info() for working in process.children() or [process])
+            _PEAK.value = max(_PEAK.value, *(use.rss - use.shared for use in uses))
+        while not queue.empty():
+            yield queue.get()
+        time.sleep(0.05)
+    if child.exitcode:
+        raise RuntimeError(f"{case.__name__} failed.")
+
+
+def _send(queue: Any, case: Callable[..., Iterable[Timing]], *arguments: Any) -> None:
+    for found in case(*arguments):
+        queue.put(found)

@@ -1,0 +1,49 @@
+"""The engine, one sample at a time."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from kddaug_hf.models.engine import Engine
+from kddaug_hf.models.engine_levels import NONE
+from kddaug_hf.models.engine_modules import Bank, gated, pooled
+from kddaug_hf.models.scores import StudentOutput
+
+
+class PlainEngine(nn.Module):
+    """`model`'s weights, with its arguments and outputs."""
+
+    def __init__(self, model: Engine) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: Tensor, features: Tensor, image_index: Tensor, **_: Any) -> StudentOutput:
+        return StudentOutput(logits=engine_forward(self.model, input_ids, features[image_index]))
+
+
+def engine_forward(model: Engine, input_ids: Tensor, features: Tensor) -> Tensor:
+    """The engine's logits, with one sample's modules run at a time. features: (rows, channels, cells)."""
+
+    def own(bank: Bank) -> list[tuple[Tensor, Tensor]]:
+        """Each module's weights, as if they were parameters of their own."""
+        return list(zip(bank.weight.permute(0, 1, 4, 2, 3).contiguous().unbind(), bank.bias.unbind(), strict=True))
+
+    join, first, second = map(own, (model.join, model.first, model.second))
+    context, roots = model.context and own(model.context), []
+    for program, image in zip(input_ids.tolist(), model.see(features).permute(0, 3, 1, 2).split(1), strict=True):
+        outputs: list[Tensor] = []
+        for module, one, other in (node for node in program if node[0] != NONE):
+            x = image if one == NONE else outputs[one]
+            if other != NONE:
+                x = F.relu(F.conv2d(torch.cat([x, outputs[other]], 1), *join[module]))
+            if context:
+                summary = F.conv2d(pooled(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), *context[module])
+                output = F.conv2d(F.relu(F.conv2d(torch.cat([x, image], 1), *first[module]) + summary), *second[module])
+                outputs.append(gated(*(maps.permute(0, 2, 3, 1) for maps in (x, image, output))).permute(0, 3, 1, 2))
+            else:
+                hidden = F.relu(F.conv2d(x, first[module][0], first[module][1], padding=1))
+                outputs.append(F.relu(x + F.conv2d(hidden, second[module][0], second[module][1], padding=1)))
+        roots.append(outputs[-1])
+    return model.classify(torch.cat(roots).permute(0, 2, 3, 1))

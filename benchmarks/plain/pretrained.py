@@ -1,0 +1,42 @@
+"""Pretrained models, called as their own documentation shows, in float32."""
+
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional as F
+
+from kddaug_hf.models.blip import LONGEST_ANSWER
+
+
+@torch.no_grad()
+def generate_one(model: Any, processor: Any, picture: Image.Image, question: str) -> tuple[str, float]:
+    """BLIP's answer and its probability, from one stock `generate` call."""
+    inputs = processor(picture, question, return_tensors="pt").to(model.device)
+    output = model.generate(**inputs, max_new_tokens=LONGEST_ANSWER, output_logits=True, return_dict_in_generate=True)
+    probability = torch.cat(output.logits).softmax(1).amax(1).prod().item()
+    return processor.decode(output.sequences[0, 1:], skip_special_tokens=True), probability
+
+
+@torch.no_grad()
+def detect_one(model: Any, processor: Any, picture: Image.Image, nouns: list[str]) -> Tensor:
+    """Each noun's score at its best box."""
+    inputs = processor(text=[nouns], images=picture, truncation=True, return_tensors="pt").to(model.device)
+    return model(**inputs).logits[0].sigmoid().amax(0).cpu()
+
+
+@torch.no_grad()
+def embed_one(model: Any, processor: Any, picture: Image.Image) -> Tensor:
+    inputs = processor(images=picture, return_tensors="pt").to(model.device)
+    return F.normalize(model.get_image_features(**inputs).pooler_output)[0].cpu()
+
+
+@torch.no_grad()
+def embed_texts(model: Any, tokenizer: Any, texts: list[str]) -> Tensor:
+    """Unit vectors, from padded batches."""
+    sums = []
+    for start in range(0, len(texts), 128):
+        inputs = tokenizer(texts[start : start + 128], padding=True, return_tensors="pt").to(model.device)
+        sums.append((model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1))
+    return F.normalize(torch.cat(sums))

@@ -1,0 +1,108 @@
+"""The benchmarks' inputs. Each is made when it is first needed, and kept for later runs."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measuring import Run, command
+
+SLICES = {"slice": ["--images", "7800"], "everything": ["--everything"], "paper size": ["--paper-size"]}
+PHOTOS = {"10 photos": 10, "100 photos": 100}
+SCENES = {"7,000 scenes": 7_000, "70,000 scenes": 70_000}
+_MOST_ROWS = {"slice": 400_000, "everything": 4_000_000}
+
+
+class Workload:
+    """The input called `name`, made from the data in `shared` under the folder `work`."""
+
+    def __init__(self, name: str, work: Path, shared: Path) -> None:
+        self.name, self.folder, self.shared = name, work / name.replace(" ", "-").replace(",", ""), shared
+        # Every answer is a class, so that a slice's output layer is no narrower than the full data's.
+        paper = {"hidden_size": 1024, "batch_size": 512, "min_answer_count": 1}
+        self.sizes: dict[str, Any] = paper if name == "paper size" else {}
+
+    def _kept(self, part: str, make: Callable[[Path], object]) -> Path:
+        if not (self.folder / part).exists():
+            make(unfinished := self.new_folder())
+            unfinished.rename(self.folder / part)
+        return self.folder / part
+
+    def new_folder(self) -> Path:
+        """A path that is free, until `clean`."""
+        (self.folder / "scratch").mkdir(parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(dir=self.folder / "scratch")) / "new"
+
+    def clean(self) -> None:
+        shutil.rmtree(self.folder / "scratch", ignore_errors=True)
+
+    def copy(self, corpus: Path, *caches: str) -> Path:
+        """A copy of `corpus` in which only the steps named by `caches` are already done."""
+
+        def others(folder: str, names: list[str]) -> set[str]:
+            return set(names) - set(caches) if Path(folder).name == ".work" else set()
+
+        return shutil.copytree(corpus, self.new_folder(), copy_function=os.link, ignore=others)
+
+    @property
+    def source(self) -> Path:
+        return self._kept(
+            "source", self._slice if self.name in SLICES else self._photos if self.name in PHOTOS else self._scenes
+        )
+
+    @property
+    def corpus(self) -> Path:
+        return self._kept("corpus", lambda out: command("import", self.source, out=out))
+
+    @property
+    def teacher(self) -> Path:
+        """Barely trained, since its accuracy does not change the time."""
+        return self._kept(
+            "teacher", lambda out: command("train", self.corpus, out=out, model="lmh", max_steps=40, **self.sizes)
+        )
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return {"recipe": "basic", "teacher": self.teacher, "max_rows": _MOST_ROWS.get(self.name)}
+
+    def augment(self) -> Run:
+        """Make `augmented` anew, from nothing but the corpus and the teacher."""
+        run = command("augment", copy := self.copy(self.corpus), **self.recipe)
+        shutil.rmtree(self.folder / "augmented", ignore_errors=True)
+        copy.rename(self.folder / "augmented")
+        return run
+
+    @property
+    def augmented(self) -> Path:
+        if not (self.folder / "augmented").exists():
+            self.augment()
+        return self.folder / "augmented"
+
+    def _slice(self, out: Path) -> None:
+        subprocess.run([sys.executable, self.shared / "tools/real_slice.py", out, *SLICES[self.name]], check=True)
+        for path in [*out.glob("*_val_*"), *out.glob("*_test_*")]:
+            path.unlink()
+
+    def _photos(self, out: Path) -> None:
+        given = self.shared / "data/photos/train"
+        chosen = {path.name for path in sorted(given.glob("*.jpg"))[-PHOTOS[self.name] :]}
+        out.mkdir()
+        for name in chosen:
+            shutil.copy(given / name, out)
+        lines = (given / "metadata.jsonl").read_text().splitlines(keepends=True)
+        (out / "metadata.jsonl").write_text("".join(line for line in lines if json.loads(line)["file_name"] in chosen))
+
+    def _scenes(self, out: Path) -> None:
+        """CLEVR's scenes, repeated under new names, which gives each copy its own draws."""
+        given = json.loads((self.shared / "data/clevr/scenes/CLEVR_train_scenes.json").read_text())["scenes"]
+        copies = [
+            scene | {"image_filename": f"{i}.png"} for i, scene in enumerate(islice(cycle(given), SCENES[self.name]))
+        ]
+        out.mkdir()
+        (out / "scenes.json").write_text(json.dumps({"scenes": copies}))
