@@ -16,7 +16,7 @@ _EXPORTS = {
     "predict": "commands.predict",
     "score": "commands.score",
     "compare": "commands.compare",
-    "subset": "commands.resplit",
+    "subset": "commands.subset",
     "resplit": "commands.resplit",
     "push": "commands.push",
     "export": "commands.export",

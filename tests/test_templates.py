@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from kddaug_hf import Corpus, KddaugError, augment, export, import_corpus, push
 from kddaug_hf.recipes.templates import families_of
 from kddaug_hf.scenes.executor import NoAnswer, execute
-from kddaug_hf.scenes.programs import Node, nodes_of, read_program
+from kddaug_hf.scenes.programs import Node, read_program
 from kddaug_hf.scenes.scene import Scene
 from kddaug_hf.transforms import Templates
 from shapes import VALUES, scene, write_clevr
@@ -29,6 +29,11 @@ def clevr(tmp_path_factory):
 @pytest.fixture(scope="module")
 def real(shared_data, tmp_path_factory):
     return Corpus(augment(shared_data / "clevr", tmp_path_factory.mktemp("real") / "corpus")["corpus"])
+
+
+def nodes_of(stored):
+    """From the `program` column."""
+    return [Node(node["function"], tuple(node["inputs"]), tuple(node["value_inputs"])) for node in stored]
 
 
 def read_english(question, described):

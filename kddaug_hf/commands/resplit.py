@@ -1,4 +1,4 @@
-"""`kddaug resplit` and `kddaug subset`: a new corpus from the same rows."""
+"""`kddaug resplit`: a new corpus from the same rows, with changing priors."""
 
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -8,44 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.arrays import about
 from kddaug_hf.commands.import_corpus import import_summary
-from kddaug_hf.corpus.manifest import imported_configs
-from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE
-from kddaug_hf.corpus.store import Corpus, is_corpus
-from kddaug_hf.corpus.writer import update_corpus
-from kddaug_hf.digests import digest, hashes, lowest_share
+from kddaug_hf.corpus.schema import ORIGINAL
+from kddaug_hf.corpus.splits import derive, hold_out
+from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.digests import hashes
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.readers.source import hold_out, with_splits
-from kddaug_hf.readers.storing import training_identity
-from kddaug_hf.settings import ResplitSettings, SubsetSettings
+from kddaug_hf.settings import ResplitSettings
 from kddaug_hf.text.answers import normalize
-
-
-def subset(corpus: str | Path, out: str | Path, images: float, **options: Any) -> dict[str, Any]:
-    """Keep the share `images` of the training images, with all their questions. `options` are `SubsetSettings`.
-
-    The other splits stay whole. With one seed, a smaller subset lies inside a larger one.
-    """
-    settings = SubsetSettings(**options)
-    source = Corpus(corpus, settings.join)
-    if not 0 < images <= 1:
-        raise KddaugError(f"--images is a share, above 0 and at most 1, such as 0.05; not {images}.")
-    splits = {name: source.table(ORIGINAL, name) for name in ("train", *source.splits())}
-    if settings.pictured:
-        pictured = source.table("images", columns=["image_id"])[0].to_pylist()
-        splits = {
-            name: kept
-            for name, rows in splits.items()
-            if len(kept := rows.filter(about(rows, pictured))) or name == "train"
-        }
-    chosen = lowest_share(splits["train"]["image_id"].unique().to_pylist(), images, settings.seed)
-    if not chosen:
-        raise KddaugError(f"--images {images} of the training images of {corpus} is less than one.")
-    splits["train"] = splits["train"].filter(about(splits["train"], chosen))
-    pictured = " that have a picture" if settings.pictured else ""
-    note = f"A subset: {100 * images:g}% of the training images{pictured}, by seed {settings.seed}"
-    return _derive(source, Path(out), splits, note)
 
 
 def resplit(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
@@ -61,7 +31,7 @@ def resplit(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, An
         raise KddaugError(f"{corpus} has no question type with answers that could differ between two splits.")
     splits = hold_out({"train": rows.filter(~tested), "test": rows.filter(tested)}, settings.validation, settings.seed)
     note = f"A changing-priors split, by seed {settings.seed}: not the official VQA-CP, and not comparable with it"
-    return _derive(source, Path(out), splits, note)
+    return import_summary(derive(source, Path(out), splits, note))
 
 
 def changing_priors(rows: pa.Table, share: float, seed: int) -> np.ndarray:
@@ -85,33 +55,3 @@ def changing_priors(rows: pa.Table, share: float, seed: int) -> np.ndarray:
                 types_left[key[1]] -= 1
                 tested.add(key)
     return np.array([key in tested for key in keys], bool)
-
-
-def _derive(source: Corpus, out: Path, splits: dict[str, pa.Table], note: str) -> dict[str, Any]:
-    """Write `splits`, and their images' rows."""
-    identity, notes = training_identity(splits["train"]), [*source.manifest["source"].get("notes", ()), note]
-    origin = digest(notes, [source.configs[name]["splits"] for name in imported_configs(source.configs)], identity)
-    if is_corpus(out):
-        if Corpus(out).manifest["source"].get("derived_from") == origin:
-            return import_summary(Corpus(out))
-        raise KddaugError(f"{out} holds another corpus, or one made before {source.name} changed; choose a new --out.")
-    images = {image for rows in splits.values() for image in rows["image_id"].unique().to_pylist()}
-    with update_corpus(out) as update:
-        update.manifest["source"] = source.manifest["source"] | {"notes": notes, "derived_from": origin}
-        update.replace(ORIGINAL, identity=identity)
-        for name, rows in splits.items():
-            update.split(ORIGINAL, name).append(rows)
-        for config in (name for name in PER_IMAGE if name in source.configs):
-            record = {
-                key: value
-                for key, value in source.configs[config].items()
-                if key not in ("splits", "pictures", "scenes")
-            }
-            # Such objects, and attribute grids, were fitted on the old training split.
-            fitted = "training_rows" in record or "scenes" in source.configs[config]
-            if not fitted or (config != "grid" and "images" not in source.configs):
-                update.replace(config, **{key: value for key, value in record.items() if key != "training_rows"})
-                writer = update.split(config)
-                for rows in source.batches(config, images=images):
-                    writer.append(with_splits(rows, splits) if config == "scenes" else rows)
-    return import_summary(Corpus(out))

@@ -3,7 +3,7 @@
 from dataclasses import fields
 
 from kddaug_hf.commands.augment import augment
-from kddaug_hf.commands.resplit import subset
+from kddaug_hf.commands.subset import subset
 from kddaug_hf.corpus.manifest import imported_configs
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest

@@ -8,6 +8,12 @@ from datasets import Features, Image, List, Value
 
 ORIGINAL, COMPARISON = "original", "comparison"
 MAX_LABELS = 10
+NO_OBJECTS = (
+    "Pairs are composed from the objects in each image, and there are neither objects nor pictures to find them in "
+    "(a six-column TSV has only boxes). Give the pictures with --images, COCO-format boxes with --boxes, or "
+    "ten-column TSV or .pth files with --features."
+)
+
 
 _TEXT, _NUMBER = Value("string"), Value("float32")
 

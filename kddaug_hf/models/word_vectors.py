@@ -7,9 +7,9 @@ import numpy as np
 
 from kddaug_hf.digests import files_digest, hashes
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.files import open_source
 from kddaug_hf.models.pretrained import load_text_encoder, revision_of
 from kddaug_hf.progress import log
-from kddaug_hf.readers.files import open_source
 from kddaug_hf.settings import SENTENCE_MODEL
 
 SIZE = 300

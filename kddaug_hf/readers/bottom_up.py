@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.files import open_source
 from kddaug_hf.limits import LONGEST_LINE, MOST_REGION_VALUES, MOST_REGIONS
 from kddaug_hf.progress import bar, log
-from kddaug_hf.readers.files import open_source
 from kddaug_hf.readers.finding import image_id
 from kddaug_hf.readers.regions import Labels, Regions
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 import ijson
 
 from kddaug_hf.errors import KddaugError, first_line
-from kddaug_hf.readers.files import open_source
+from kddaug_hf.files import open_source
 
 _LONGEST_RECORD = 1 << 20
 

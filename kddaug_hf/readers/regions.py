@@ -9,13 +9,7 @@ from typing import Any
 import numpy as np
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.readers.files import open_source
-
-NO_OBJECTS = (
-    "Pairs are composed from the objects in each image, and there are neither objects nor pictures to find them in "
-    "(a six-column TSV has only boxes). Give the pictures with --images, COCO-format boxes with --boxes, or "
-    "ten-column TSV or .pth files with --features."
-)
+from kddaug_hf.files import open_source
 
 
 @dataclass

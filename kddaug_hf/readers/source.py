@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.arrays import about
-from kddaug_hf.digests import lowest_share
+from kddaug_hf.corpus.splits import hold_out, with_splits
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.readers.finding import split_named
 from kddaug_hf.readers.layout import Layout
 from kddaug_hf.readers.scenes import SceneReader
 from kddaug_hf.readers.source_pictures import SourcePictures
-from kddaug_hf.readers.tables import read_tables
+from kddaug_hf.readers.table_rows import read_tables
 from kddaug_hf.readers.vqa import read_split
 from kddaug_hf.scenes.families import read_families
 from kddaug_hf.settings import ImportSettings
@@ -53,24 +52,3 @@ def read_rows(layout: Layout, pictures: SourcePictures, settings: ImportSettings
     pictures.require_own_names(scenes["image_id"].to_pylist(), some(layout.scenes))
     named = pc.if_else(pc.equal(scenes["split"], chosen or "train"), "train", scenes["split"])
     return SourceRows(splits, left_out, with_splits(scenes.set_column(1, "split", named), splits), reader.complete)
-
-
-def with_splits(scenes: pa.Table, splits: dict[str, pa.Table]) -> pa.Table:
-    """`scenes`, each in the split of its questions if it has any; in the training split if it has some there."""
-    named = scenes["split"]
-    for name in sorted(splits, key=lambda name: name == "train"):
-        named = pc.if_else(pc.is_in(scenes["image_id"], splits[name]["image_id"].unique()), name, named)
-    return scenes.set_column(1, "split", named)
-
-
-def hold_out(splits: dict[str, pa.Table], share: float, seed: int) -> dict[str, pa.Table]:
-    if "validation" in splits or "train" not in splits:
-        raise KddaugError("--validation needs a source with a training split and no validation split.")
-    rows = splits["train"]
-    images = rows["image_id"].unique().to_pylist()
-    chosen = lowest_share(images, share, seed)
-    if not 0 < len(chosen) < len(images):
-        raise KddaugError(f"--validation {share} of {len(images)} images leaves one of the two splits empty.")
-    held = about(rows, chosen)
-    others = {name: table for name, table in splits.items() if name != "train"}
-    return {"train": rows.filter(pc.invert(held)), "validation": rows.filter(held), **others}

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from kddaug_hf.arrays import about
 from kddaug_hf.corpus.manifest import MANIFEST
-from kddaug_hf.corpus.schema import ORIGINAL
+from kddaug_hf.corpus.schema import NO_OBJECTS, ORIGINAL
+from kddaug_hf.corpus.splits import training_identity
 from kddaug_hf.corpus.writer import CorpusUpdate, update_corpus
-from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import require_space
 from kddaug_hf.pictures import open_picture
@@ -24,7 +24,7 @@ from kddaug_hf.readers.coco_boxes import read_boxes
 from kddaug_hf.readers.layout import Layout
 from kddaug_hf.readers.provenance import describe_source
 from kddaug_hf.readers.pth import PthFeatures
-from kddaug_hf.readers.regions import NO_OBJECTS, Vocabulary, features_row, objects_row
+from kddaug_hf.readers.regions import Vocabulary, features_row, objects_row
 from kddaug_hf.readers.soft_labels import add_soft_labels
 from kddaug_hf.readers.source import SourceRows
 from kddaug_hf.readers.source_pictures import SourcePictures
@@ -106,11 +106,6 @@ def store_source(
             for row in boxes:
                 update.split("objects").append_row(**row)
     _warn(source["left_out"], source.get("unreadable", {}))
-
-
-def training_identity(rows: pa.Table) -> str:
-    """Equal for two imports of the same training rows, whatever their order and their files' bytes."""
-    return digest(rows.select(["question_id", "image_id", "question", "answer"]).sort_by("question_id").to_pydict())
 
 
 def _without(splits: dict[str, pa.Table], images: dict[str, str], left_out: Counter[str]) -> dict[str, pa.Table]:

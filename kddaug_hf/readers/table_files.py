@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from datasets import ClassLabel, Features
 
 from kddaug_hf.errors import KddaugError, first_line
+from kddaug_hf.files import open_source
 from kddaug_hf.readers.columns import Columns
-from kddaug_hf.readers.files import open_source
 from kddaug_hf.readers.finding import split_named, stamps
 from kddaug_hf.readers.json_files import JsonShape, json_lists, json_records
 from kddaug_hf.settings import ImportSettings

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from kddaug_hf.corpus.manifest import seen_by_models
 from kddaug_hf.corpus.pictures import PictureStore
-from kddaug_hf.corpus.schema import PER_IMAGE
+from kddaug_hf.corpus.schema import NO_OBJECTS, PER_IMAGE
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.writer import update_corpus
 from kddaug_hf.digests import digest
@@ -17,7 +17,6 @@ from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.detector import Detector
 from kddaug_hf.models.pretrained import current_revision
 from kddaug_hf.progress import log
-from kddaug_hf.readers.regions import NO_OBJECTS
 from kddaug_hf.recipes.shards import map_shards
 from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import DETECTOR, DetectSettings, is_hub_id

@@ -7,12 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kddaug_hf.atomic import missing
-from kddaug_hf.corpus.schema import with_columns
+from kddaug_hf.corpus.schema import NO_OBJECTS, with_columns
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.progress import log
-from kddaug_hf.readers.regions import NO_OBJECTS
 from kddaug_hf.recipes.funnel import Funnel
 from kddaug_hf.recipes.shards import write_shard
 from kddaug_hf.text.lexicon import Lexicon

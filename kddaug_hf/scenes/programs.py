@@ -25,11 +25,6 @@ class Node(NamedTuple):
 Program = Sequence[Node]
 
 
-def nodes_of(stored: Sequence[dict[str, Any]]) -> list[Node]:
-    """From the `program` column."""
-    return [Node(node["function"], tuple(node["inputs"]), tuple(node["value_inputs"])) for node in stored]
-
-
 def read_program(place: str, given: Any) -> list[dict[str, Any]]:
     """A source's program, in any of CLEVR's three dialects, as the `program` column has it."""
     try:
