@@ -242,6 +242,7 @@ def test_the_real_photos_and_gqa_import(shared_data, tmp_path):
     configs = import_corpus(shared_data / "photos", tmp_path / "photos")["configs"]
     assert configs == {"original": {"train": 1800, "validation": 600}, "images": {"train": 800}}
     assert Corpus(tmp_path / "photos").table()["image_id"][0].as_py() == "1374"
+    assert Corpus(tmp_path / "photos").manifest["source"]["layout"] == "table"
     assert imported(shared_data / "gqa", tmp_path / "gqa", "test_dev")[0] == (
         "n578564",
         "What is hanging above the chalkboard?",
@@ -325,3 +326,10 @@ def test_a_csv_on_the_hub_keeps_its_text(folder, tmp_path):
     HfApi().create_repo(repo, repo_type="dataset")
     HfApi().upload_file(path_or_fileobj=text.encode(), path_in_repo="data/train.csv", repo_id=repo, repo_type="dataset")
     assert [row[2] for row in imported(repo, tmp_path / "corpus", images=folder)] == ["007", "1.50", "[0, 1]"]
+
+
+@pytest.mark.parametrize(("column", "layout"), [("multiple_choice_answer", "vqa"), ("answer", "table")])
+def test_a_table_with_vqas_own_column_counts_as_vqa(folder, tmp_path, column, layout):
+    (folder / "q.csv").write_text(csv_text(["image", "question", column]))
+    import_corpus(folder, tmp_path / "corpus")
+    assert Corpus(tmp_path / "corpus").manifest["source"]["layout"] == layout

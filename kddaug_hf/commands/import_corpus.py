@@ -18,7 +18,7 @@ from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.storing import store_source
 from kddaug_hf.settings import ImportSettings
 
-_VERSION = 2
+_VERSION = 3
 
 
 def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = False, **options: Any) -> dict[str, Any]:

@@ -27,6 +27,7 @@ class Columns:
         self.question_id = self._find(None, "questionid qid questionindex")
         self.id = self._find(None, "id")
         self.best_answer = self._find(settings.answer_column, "multiplechoiceanswer answer")
+        self.is_vqa = bool(self._find(None, "multiplechoiceanswer"))  # The name is VQA's own.
         people = None if settings.answer_column else self._find(None, "answers humananswers")
         numbered = [name for name in self.names if re.fullmatch(r"answer\d+", _plain(name))]
         self.answers = [people] if people else [] if settings.answer_column else numbered

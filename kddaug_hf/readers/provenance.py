@@ -30,7 +30,7 @@ def describe_source(layout: Layout, settings: ImportSettings, has_pictures: bool
         raise KddaugError(f"--license takes a Hub id such as cc-by-4.0, mit or other, not {settings.license!r}.")
     return {
         "files": list(dict.fromkeys(path.name for path in paths)) or [layout.name],
-        "layout": "vqa" if layout.questions else "table",
+        "layout": "vqa" if layout.questions or any(table.columns.is_vqa for table in layout.tables) else "table",
         "validation": {"share": settings.validation, "seed": settings.seed} if settings.validation else None,
         "license": given or (commons and f"cc-{commons[1]}-{commons[2]}"),
         "stated_license": stated or None,
