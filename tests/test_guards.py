@@ -127,7 +127,7 @@ def test_a_mangled_tsv_line_is_refused_or_read_whole(tmp_path_factory, edits):
 @given(st.text() | st.text("aA1.,'- \t?\u2019\uff12"))
 def test_any_answer_has_a_tidy_normal_form_that_ignores_padding(answer):
     form = normalize(answer)
-    assert form == " ".join(form.split()) and not {"a", "an", "the", "two"} & set(form.split())
+    assert form == " ".join(form.split()) and (form == "a" or not {"a", "an", "the", "two"} & set(form.split()))
     assert normalize(f" {answer}\n") == form
 
 
@@ -148,7 +148,7 @@ ODD = {
         "train": [dog(1, answer="2"), row(2, "Why?", "x", []), dog(2, "Is the dog " + "very " * 99 + "wet?", "no")]
     },
     "an answer that is nothing": {
-        "train": [dog(1, answer="2"), dog(2, "What is the dog's letter?", "A"), dog(2, "Is the dog wet?", "no")]
+        "train": [dog(1, answer="2"), dog(2, "What is the dog's word?", "The"), dog(2, "Is the dog wet?", "no")]
     },
     "one image": {
         "train": [dog(1, answer="2"), row(1, "Is there a table?", "yes", ["table"]), dog(1, "Are there dogs?", "yes")]

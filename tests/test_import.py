@@ -32,7 +32,7 @@ def contents(corpus):
 
 def test_rows_keep_their_order_and_get_soft_labels_in_the_commonest_spelling(tmp_path):
     first = row(1, "Who is there?", "x", None, 7) | {
-        "human_answers": ["no one"] * 5 + ["No 1"] * 2 + ["man"] * 2 + ["a"]
+        "human_answers": ["no one"] * 5 + ["No 1"] * 2 + ["man"] * 2 + ["the"]
     }
     splits = {"train": [first, row(1, "How many?", "Two", None, 3)], "test": [row(1, "Who?", "no 1", None, 5)]}
     corpus = imported(write_source(tmp_path / "source", splits, None))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import kddaug_hf
 from kddaug_hf.accuracy import answer_accuracy, harmonic_mean
 from kddaug_hf.readers.vqa import read_split
-from kddaug_hf.text.answers import normalize, soft_labels, soft_score
+from kddaug_hf.text.answers import answer_type, normalize, official_form, soft_labels, soft_score
 from kddaug_hf.text.inflection import plural, singular
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.text.questions import question_key, question_type
@@ -17,7 +17,7 @@ from sources import SPLITS, write_source
 
 NORMAL_FORMS = {
     "Two": "2", "The dog.": "dog", "1,000": "1000", "t-shirt": "t shirt", "2.5": "2.5", "U.S.A.": "usa",
-    "no one": "no 1", "a": "", "dont know": "don't know", "red, white": "red white", " YES!\n": "yes",
+    "no one": "no 1", "the": "", "dont know": "don't know", "red, white": "red white", " YES!\n": "yes",
 }  # fmt: skip
 
 
@@ -34,7 +34,7 @@ def test_soft_score_is_the_mean_over_leaving_each_person_out(answers):
 
 def test_a_single_answer_scores_one_and_an_empty_form_is_no_label():
     assert soft_labels(["Dog"], "dog") == {"dog": 1}
-    assert soft_labels(["a", "dog"], "a") == {"dog": 0.5}
+    assert soft_labels(["the", "dog"], "the") == {"dog": 0.5}
 
 
 def test_only_the_official_scorer_minds_case_when_people_agree():
@@ -130,3 +130,18 @@ def test_a_tagger_that_cannot_be_had_gives_both_install_commands(monkeypatch):
 def test_sensitive_questions_are_told_from_ordinary_ones():
     assert all(map(is_sensitive, ["What race is the man?", "Is she pregnant?", "Is this woman black?", "Is he gay?"]))
     assert not any(map(is_sensitive, ["Is this meal healthy?", "Is the man's hat black?", "Who will win the race?"]))
+
+
+def test_letters_grades_and_signs_are_answers_of_their_own_except_for_the_official_scorer():
+    answers = ["A", "A+", "A-", "B", "B+", "B-", "AB+", "5", "-5", "-0.5", "-5 degrees"]
+    assert list(map(normalize, answers)) == [answer.lower() for answer in answers]
+    assert list(map(normalize, ["(A)", " a.", "\u22125", "a dog", "5-6", "x-ray"])) == [
+        "a",
+        "a",
+        "-5",
+        "dog",
+        "5 6",
+        "x ray",
+    ]
+    assert (soft_labels(["A"], "A"), answer_type("-5")) == ({"a": 1}, "number")
+    assert list(map(official_form, ["A", "B+", "-5"])) == ["", "b", "5"]

@@ -11,6 +11,8 @@ ANSWER_TYPES = ("yes/no", "number", "other")
 _PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
 _DIGIT_COMMA_DIGIT = re.compile(r"\d,\d")
 _FULL_STOP = re.compile(r"\.(?!\d)")
+_LETTER = re.compile(r"\(?(a|(?:[a-z]|ab)[+-]+)[.)]*")  # A choice, a grade or a blood group.
+_NEGATIVE = re.compile(r"-\.?\d")
 _ARTICLES = {"a", "an", "the"}
 _DIGITS = {"none": "0"} | {
     word: str(value) for value, word in enumerate("zero one two three four five six seven eight nine ten".split())
@@ -35,8 +37,11 @@ def trim(answer: str) -> str:
 
 @lru_cache(maxsize=1 << 18)
 def normalize(answer: str) -> str:
-    """The form on which answers match: `The dog.` is `dog`, `Two` is `2`, and `a` is empty."""
-    return official_form(unicodedata.normalize("NFKC", answer).replace("\u2019", "'"))
+    """The form on which answers match: `The dog.` is `dog`, and `Two` is `2`. `A`, `B+` and `-5` stay apart."""
+    text = unicodedata.normalize("NFKC", answer).replace("\u2019", "'").replace("\u2212", "-").strip()
+    if letter := _LETTER.fullmatch(text.lower()):
+        return letter[1]
+    return ("-" if _NEGATIVE.match(text) else "") + official_form(text)
 
 
 def official_form(answer: str) -> str:
@@ -53,7 +58,7 @@ def official_form(answer: str) -> str:
 
 def answer_type(answer: str) -> str:
     form = normalize(answer)
-    return "yes/no" if form in ("yes", "no") else "number" if re.fullmatch(r"\d+(\.\d+)?", form) else "other"
+    return "yes/no" if form in ("yes", "no") else "number" if re.fullmatch(r"-?\d+(\.\d+)?", form) else "other"
 
 
 def leave_one_out_score(votes: int, people: int) -> float:
