@@ -259,7 +259,12 @@ def lines(*rows):
     [
         {"TrainData.csv": lines(ROWS[0]), "testset.csv": lines(ROWS[2])},
         {"train_data/q.csv": lines(ROWS[0]), "test_data/q.csv": lines(ROWS[2])},
-        {"train.csv": lines(ROWS[0]), "test.csv": lines(ROWS[2]), "predictions.csv": lines(ROWS[2]), "notes.json": ""},
+        {
+            "train.csv": lines(ROWS[0]),
+            "test.csv": lines(ROWS[2]),
+            "predictions.csv": lines(ROWS[2]),
+            "notes.json": "{}",
+        },
         {"q.json": json.dumps({"test": RECORDS[2:], "train": RECORDS[:1]})},
         {"q.csv": csv_text([*HEADER, "Set"], [(*ROWS[0], "Training"), (*ROWS[2], "TEST")])},
     ],
@@ -333,3 +338,19 @@ def test_a_table_with_vqas_own_column_counts_as_vqa(folder, tmp_path, column, la
     (folder / "q.csv").write_text(csv_text(["image", "question", column]))
     import_corpus(folder, tmp_path / "corpus")
     assert Corpus(tmp_path / "corpus").manifest["source"]["layout"] == layout
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("more.csv", lines(ROWS[2]).encode(), "names no split"),
+        ("part2.csv", lines(("b", "Caf\xe9?", "x")).encode("cp1252"), "is not UTF-8"),
+        ("part2.csv", b"b,Why?,x\nb,How?,y\n", "no column of questions"),
+        ("part2.csv", b"image,prompt,answer\nb,Why?,x\n", "no column of questions"),
+    ],
+)
+def test_no_file_of_questions_is_left_out_with_only_a_warning(folder, tmp_path, name, content, cause):
+    (folder / "train.csv").write_text(lines(*ROWS[:2]))
+    (folder / name).write_bytes(content)
+    with pytest.raises(KddaugError, match=f"{name}.*{cause}"):
+        import_corpus(folder, tmp_path / "corpus")

@@ -1,8 +1,8 @@
 """Which file of a source is what."""
 
 import filecmp
-import re
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from kddaug_hf.errors import KddaugError, some
@@ -95,7 +95,7 @@ def _find_official(layout: Layout, folder: Path, files: list[Path]) -> None:
 
 
 def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: ImportSettings) -> None:
-    tables, faults = [], []
+    tables = []
     for path in paths:
         try:
             shape = json_shape(path) if named([path], r".*\.jsonl?") else JsonShape({})
@@ -106,32 +106,53 @@ def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: Impo
             else:
                 tables += open_tables(path, shape, settings)
         except KddaugError as error:
-            if (
-                split_named(path.name)
-                or re.search("metadata|instances|coco|scene|annotation|question", path.name.lower())
-                or split_named(path.parent.name)
-            ):
+            if not paths[1:]:
                 raise
-            faults.append(error)
+            raise KddaugError(f"{error} If it is no part of the dataset, move it out of the folder.") from error
     used = [table for table in tables if table.has_questions or table.holds_pictures]
     if not layout.scenes and not any(table.has_questions for table in used):
-        raise faults[0] if faults else KddaugError(no_questions_in(layout.name, [(t.name, t.columns) for t in tables]))
-    for fault in faults:
-        log.warning("Not imported: %s", fault)
+        raise KddaugError(no_questions_in(layout.name, [(table.name, table.columns) for table in tables]))
     for table in tables:
         assert table.path
         if table in used:
             table.split = table.split or split_of(table.path.relative_to(folder))
+        elif _seems_to_ask(table):
+            raise KddaugError(
+                f"{table.name} seems to hold questions, but has no column of questions ({some(table.columns.names)}). "
+                "Give it the other tables' header, or move it out of the folder."
+            )
         elif (
             table.columns.image or table.columns.image_id or (split_named(table.path.name) and table.columns.names[1:])
         ):
             log.warning("Not imported: %s has no column of questions (%s).", table.name, some(table.columns.names))
     if any(table.split == "train" and table.has_questions for table in used):
-        for table in [table for table in used if table.has_questions and not table.split and not table.columns.split]:
-            log.warning("Not imported: %s names no split, and other files hold the training rows.", table.name)
-            used.remove(table)
+        unnamed = [table for table in used if table.has_questions and not table.split and not table.columns.split]
+        used = [table for table in used if table not in unnamed]
+        for table in unnamed:
+            if _asked(table).difference(*(_asked(other) for other in used if other.has_questions)):
+                raise KddaugError(
+                    f"{table.name} names no split, and other files hold the training rows. "
+                    "Put train, val or test in its name, or move it out of the folder."
+                )
+            log.warning("Not imported: %s only repeats the questions of other files.", table.name)
     layout.tables = sorted(used, key=lambda table: SPLITS.index(table.split or "train"))
     layout.table_files = {table.path for table in tables if table.has_questions and table.path}
+
+
+def _seems_to_ask(table: Table) -> bool:
+    """Whether most of the first records have a cell that ends in a question mark."""
+    try:
+        records = [record.values() for _, record in islice(table.records(), 20)]
+    except KddaugError:  # It is no table at all, as a file of features is not.
+        return False
+    asking = [any(isinstance(cell, str) and cell.endswith("?") for cell in cells) for cells in records]
+    return 2 * sum(asking) > len(asking)
+
+
+def _asked(table: Table) -> set[int]:
+    """A hash of each record's picture and question."""
+    names = (table.columns.image or table.columns.image_id, table.columns.question or table.columns.turns)
+    return {hash(str([record.get(name or "") for name in names])) for _, record in table.records()}
 
 
 def _find_features(layout: Layout, files: list[Path], settings: ImportSettings) -> None:
