@@ -172,7 +172,7 @@ def test_the_cards_join_repeats_a_validation_split(hub, world, repo, tmp_path, m
 def test_outdated_rows_are_neither_pushed_nor_exported(hub, world, corpus, repo, tmp_path):
     reimport_with_another_question(world, corpus)
     assert "basic" not in get_dataset_config_names(str(corpus))
-    assert "license:" not in (corpus / "README.md").read_text()  # The earlier source's.
+    assert "license: cc0-1.0" in (corpus / "README.md").read_text()
     with pytest.raises(KddaugError, match="made from other training rows"):
         push(corpus, repo, "v1")
     with pytest.raises(KddaugError, match="made from other training rows"):

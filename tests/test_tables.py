@@ -354,3 +354,23 @@ def test_no_file_of_questions_is_left_out_with_only_a_warning(folder, tmp_path, 
     (folder / name).write_bytes(content)
     with pytest.raises(KddaugError, match=f"{name}.*{cause}"):
         import_corpus(folder, tmp_path / "corpus")
+
+
+def test_importing_again_keeps_the_licence_and_credit_unless_new_ones_are_given(folder, tmp_path):
+    for count, options, expected in (
+        (1, {"license": "mit", "credit": "Us"}, ["mit", "Us"]),
+        (2, {}, ["mit", "Us"]),
+        (3, {"license": "odbl"}, ["odbl", "Us"]),
+    ):
+        (folder / "q.csv").write_text(lines(*ROWS[:count]))
+        import_corpus(folder, tmp_path / "corpus", **options)
+        assert [Corpus(tmp_path / "corpus").manifest["source"][name] for name in ("license", "credit")] == expected
+
+
+def test_another_seed_keeps_a_corpus_validation_split(folder, tmp_path):
+    (folder / "q.csv").write_text(lines(*ROWS))
+    drawn = {
+        out: {tuple(imported(folder, tmp_path / out.format(seed), validation=0.5, seed=seed)) for seed in range(6)}
+        for out in ("same", "new{}")
+    }
+    assert (len(drawn["same"]), len(drawn["new{}"])) == (1, 2)

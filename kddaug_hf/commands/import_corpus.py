@@ -1,6 +1,7 @@
 """`kddaug import`: source files to a corpus."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = F
     if is_corpus(source):
         raise KddaugError(f"{source} is a corpus already.")
     require_ours(out, MANIFEST, "corpus")
+    if is_corpus(out):
+        settings = _as_before(settings, Corpus(out))
     chosen = (_VERSION, settings.only(ImportSettings) | {"seed": settings.validation and settings.seed})
     named = stamps(map(Path, filter(None, [settings.families, settings.objects_vocab, settings.attributes_vocab])))
 
@@ -54,6 +57,20 @@ def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = F
             store_source(layout, pictures, read or read_rows(layout, pictures, settings), out, settings, need_objects)
             _stamp(Corpus(out), [chosen, named, inputs]).touch()
     return import_summary(Corpus(out))
+
+
+def _as_before(settings: ImportSettings, corpus: Corpus) -> ImportSettings:
+    """`settings` with the seed of the corpus's validation split, and its licence and credit unless given."""
+    source = corpus.manifest["source"]
+    given, seed = source.get("given", source), (source.get("validation") or {}).get("seed", settings.seed)
+    if settings.validation and seed != settings.seed:
+        log.info("%s keeps its validation split, of seed %s; a new --out draws another.", corpus.name, seed)
+    return replace(
+        settings,
+        seed=seed,
+        license=settings.license or given.get("license"),
+        credit=settings.credit or given.get("credit"),
+    )
 
 
 def import_summary(corpus: Corpus) -> dict[str, Any]:
