@@ -13,6 +13,8 @@ from transformers import AutoModel
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, evaluate, push, train
 from kddaug_hf.cli.main import main
+from kddaug_hf.recipes.grids import require_grid
+from shapes import write_clevr
 from sources import (
     SCENES,
     SPLITS,
@@ -319,3 +321,10 @@ def test_dataset_scripts_go_from_a_download_to_a_version(hub, repo, tmp_path, sc
     assert "balanced/train-00000.parquet" in files
     assert "features/train-00000.parquet" not in files
     assert b"Lin et al." in files["README.md"]
+
+
+@pytest.mark.parametrize(("backbone", "shared"), [("pixels", False), ("attributes", True)])
+def test_a_grid_of_pixels_stays_behind_with_the_pictures(hub, repo, tmp_path, backbone, shared):
+    kddaug_hf.import_corpus(write_clevr(tmp_path / "source", 2), tmp_path / "corpus")
+    require_grid(Corpus(tmp_path / "corpus"), backbone, "fp32")
+    assert ("grid/train-00000.parquet" in push(tmp_path / "corpus", repo, "v1", without="images")["files"]) == shared

@@ -17,7 +17,7 @@ from kddaug_hf.hub.upload import NewVersion
 from kddaug_hf.models.files import MODEL_FILES, RECORD
 from kddaug_hf.progress import log
 from kddaug_hf.report.page import REPORT, render_report
-from kddaug_hf.settings import PushSettings
+from kddaug_hf.settings import PIXELS, PushSettings
 
 Files = dict[str, Path | bytes]
 
@@ -55,6 +55,8 @@ def _shared_part(corpus: Corpus, without: set[str]) -> Corpus:
         raise KddaugError(
             f"--without: {corpus.name} has no config {some(unknown)} (it has {', '.join(corpus.configs)})."
         )
+    if "images" in without and corpus.configs.get("grid", {}).get("model", {}).get("name") == PIXELS:
+        without.add("grid")  # It is the pictures, only smaller.
     # Conversations hold both the pixels and the rows that they were made of.
     without |= {
         name for name, record in corpus.configs.items() if "of" in record and {"images", record["of"]} & without
