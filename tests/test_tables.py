@@ -374,3 +374,10 @@ def test_another_seed_keeps_a_corpus_validation_split(folder, tmp_path):
         for out in ("same", "new{}")
     }
     assert (len(drawn["same"]), len(drawn["new{}"])) == (1, 2)
+
+
+def test_only_blank_question_ids_are_filled_in(folder, tmp_path):
+    rows = [(*row, given) for row, given in zip(ROWS, ("17", "", "train-0"), strict=True)]
+    (folder / "q.csv").write_text(csv_text([*HEADER, "question_id"], rows))
+    import_corpus(folder, tmp_path / "corpus")
+    assert Corpus(tmp_path / "corpus").table()["question_id"].to_pylist() == ["17", "train-1", "train-0"]

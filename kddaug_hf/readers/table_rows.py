@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 import pyarrow as pa
@@ -97,9 +98,12 @@ def _join(split: str, parts: list[tuple[Table, pa.Table]], left_out: Counter[str
     distinct = [_pairs(part) for _, part in parts] if parts[1:] else []
     if distinct and sum(map(len, distinct)) - len(set().union(*distinct)) > min(map(len, distinct)) / 2:
         raise KddaugError(f"{some(names)} repeat each other's {split} questions; keep one of them in the folder.")
-    ids = rows["question_id"]
-    if ids.null_count or (len(ids.unique()) < len(ids) and not all(table.columns.question_id for table, _ in parts)):
-        rows = with_columns(rows, question_id=[f"{split}-{number}" for number in range(len(rows))])
+    ids = rows["question_id"].to_pylist()
+    taken = set(ids) - {None}
+    if len(taken) + ids.count(None) < len(ids) and not all(table.columns.question_id for table, _ in parts):
+        ids, taken = [None] * len(ids), set()  # An `id` that repeats is not the question's.
+    free = (name for number in count() if (name := f"{split}-{number}") not in taken)
+    rows = with_columns(rows, question_id=[given or next(free) for given in ids])
     require_distinct_ids(rows, some(names))
     if rows["answer"].null_count < len(rows):
         left_out[NO_ANSWER] += rows["answer"].null_count
