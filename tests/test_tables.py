@@ -11,6 +11,7 @@ from huggingface_hub import HfApi
 from PIL import Image
 
 from kddaug_hf import Corpus, KddaugError, import_corpus
+from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.pictures import open_picture
 
@@ -381,3 +382,25 @@ def test_only_blank_question_ids_are_filled_in(folder, tmp_path):
     (folder / "q.csv").write_text(csv_text([*HEADER, "question_id"], rows))
     import_corpus(folder, tmp_path / "corpus")
     assert Corpus(tmp_path / "corpus").table()["question_id"].to_pylist() == ["17", "train-1", "train-0"]
+
+
+@pytest.mark.parametrize(("column", "options"), [("answer", {}), ("said", {"answer_column": "said"})])
+def test_bars_separate_peoples_answers_in_any_column_of_answers(folder, tmp_path, column, options):
+    rows = [("a", "What color?", "blue|red | red"), ("b", "What is written?", "|x|")]
+    (folder / "q.csv").write_text(csv_text(["image", "question", column], rows))
+    assert [row[2] for row in imported(folder, tmp_path / "corpus", **options)] == ["red", "|x|"]
+    assert Corpus(tmp_path / "corpus").table()["human_answers"].to_pylist() == [["blue", "red", "red"], ["|x|"]]
+
+
+def test_options_choose_a_hub_datasets_config_and_columns_over_the_usual_ones(tmp_path):
+    usual = {"image": RED, "question": "Why?", "answer": "x"}
+    chosen = usual | {"crop": BLUE, "reworded": "How?", "checked": "y"}
+    repo = upload({name: pa.Table.from_pylist([row]) for name, row in (("one", usual), ("two", chosen))})
+    with pytest.raises(KddaugError, match="one and two; choose with --source-config"):
+        import_corpus(repo, tmp_path / "corpus")
+    options = "--source-config two --question-column reworded --answer-column checked --image-column crop"
+    assert main(["import", repo, "--out", str(tmp_path / "corpus"), *options.split()]) == 0
+    corpus = Corpus(tmp_path / "corpus")
+    (row,) = corpus.table(split="validation").to_pylist()
+    assert (row["question"], row["answer"]) == ("How?", "y")
+    assert PictureStore(corpus)[row["image_id"]].getpixel((0, 0)) == (0, 0, 255)

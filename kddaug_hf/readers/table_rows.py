@@ -150,6 +150,8 @@ def _row(place: str, record: dict[str, Any], table: Table) -> dict[str, Any]:
     id_column, nouns, best = columns.question_id or columns.id, cell(columns.nouns), cell(columns.best_answer)
     if not isinstance(best, str) or re.match(r"\[\s*['\"{]", best):  # One answer may be "[0, 1]".
         best = _listed(best)
+    elif "|" in best and all(parts := [part.strip() for part in best.split("|")]):
+        best = parts
     row = question_fields(place, record, str(columns.question or columns.turns), _listed(nouns, bare=True))
     row["question_id"] = id_field(place, record, id_column) if id_column in record else None
     given = [_listed(cell(column)) for column in columns.answers if column in record]
