@@ -253,3 +253,13 @@ def test_only_folders_inside_the_source_name_a_split(tmp_path):
         folder.mkdir()
         (folder / "questions.json").write_text('[{"question_id": 1, "image_id": 1, "question": "Why?"}]')
     assert list(imported(tmp_path / "test").splits()) == ["train", "validation"]
+
+
+@pytest.mark.parametrize("kind", ["tsv", "pth"])
+def test_features_are_found_among_pictures_and_stray_files(source, kind):
+    if kind == "pth":
+        save_pth(source, torch.from_numpy)
+    Image.new("RGB", (4, 4)).save(source / "1.png")
+    for name in ("notes.tsv", "model.pth"):
+        (source / name).write_text("Monday\t12\n")
+    assert imported(source).require("features")["rows"] == 3

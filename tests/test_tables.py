@@ -404,3 +404,14 @@ def test_options_choose_a_hub_datasets_config_and_columns_over_the_usual_ones(tm
     (row,) = corpus.table(split="validation").to_pylist()
     assert (row["question"], row["answer"]) == ("How?", "y")
     assert PictureStore(corpus)[row["image_id"]].getpixel((0, 0)) == (0, 0, 255)
+
+
+@pytest.mark.parametrize("stray", [["model.pth", "run/model.pth"], ["notes.tsv"]])
+def test_stray_files_beside_photos_are_not_taken_for_features(folder, tmp_path, stray):
+    (folder / "q.csv").write_text(lines(*ROWS))
+    for name in stray:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(f"day\tphotos\tnote\nMonday\t12\t{name}\n")
+    assert imported(folder, tmp_path / "corpus") == ROWS
+    with pytest.raises(KddaugError, match="features"):
+        import_corpus(folder, tmp_path / "other", features=folder / stray[0])

@@ -110,6 +110,12 @@ class TsvFeatures:
                 yield regions
 
 
+def seems_features(path: Path) -> bool:
+    """Whether a line near the start has an image's two sizes, and then base64."""
+    with open_source(path) as file:
+        return bool(re.search(rb'\t"?\d+"?\t"?\d+"?\t.*[A-Za-z0-9+/]{22}', file.read(1 << 16)))
+
+
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     """The lines of features, without empty ones, or a title or header above the first."""
     with open_source(path) as file:

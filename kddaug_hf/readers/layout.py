@@ -8,6 +8,7 @@ from pathlib import Path
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.progress import log
+from kddaug_hf.readers.bottom_up import seems_features
 from kddaug_hf.readers.columns import Columns, no_questions_in
 from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps
 from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
@@ -159,12 +160,27 @@ def _find_features(layout: Layout, files: list[Path], settings: ImportSettings) 
     features = [path for name in settings.features for path in files_below(Path(name))] or files
     given = [Path(name) for name in settings.features if Path(name).is_file() and not name.endswith(".pth")]
     layout.tsv = sorted({*given, *named(features, r".*\.tsv(\.\d+)?")} - layout.table_files)
-    layout.pth = by_image(named(features, r".*\.pth"), "--features")
+    pth = named(features, r".*\.pth")
+    if not settings.features and (layout.tsv or pth):
+        layout.tsv, pth = _without_strays(layout.tsv, pth, pictures_in(layout.picture_folder))
+    layout.pth = by_image(pth, "--features")
     if settings.features and not layout.tsv and not layout.pth:
         raise KddaugError(f"--features: there is no .tsv or .pth file in {some(settings.features)}.")
     beside = [*files, *features, *(other for path in given for other in path.parent.iterdir())]
     layout.objects_vocab = _vocabulary(settings.objects_vocab, beside, "objects")
     layout.attributes_vocab = _vocabulary(settings.attributes_vocab, beside, "attributes")
+
+
+def _without_strays(tsv: list[Path], pth: list[Path], pictures: list[Path]) -> tuple[list[Path], list[Path]]:
+    """The files that look like features; all of them, if the source has nothing else to show its images."""
+    images = {image_id(path.stem) for path in pictures}
+    by_name = any((image := image_id(path.stem)).isdigit() or image in images for path in pth)
+    likely = [path for path in tsv if seems_features(path)], pth if by_name else []
+    if not pictures and not any(likely):
+        return tsv, pth
+    if strays := sorted({*tsv, *pth}.difference(*likely)):
+        log.warning("Not taken for region features: %s. If they are, name them with --features.", some(strays))
+    return likely
 
 
 def pictures_in(folder: Path | None) -> list[Path]:
