@@ -10,7 +10,7 @@ from kddaug_hf.readers.vqa import read_split
 from kddaug_hf.text.answers import answer_type, normalize, official_form, soft_labels, soft_score
 from kddaug_hf.text.inflection import plural, singular
 from kddaug_hf.text.lexicon import Lexicon
-from kddaug_hf.text.questions import question_key, question_type
+from kddaug_hf.text.questions import are_english, question_key, question_type
 from kddaug_hf.text.sensitive import is_sensitive
 from kddaug_hf.transforms import Nouns
 from sources import SPLITS, write_source
@@ -145,3 +145,9 @@ def test_letters_grades_and_signs_are_answers_of_their_own_except_for_the_offici
     ]
     assert (soft_labels(["A"], "A"), answer_type("-5")) == ({"a": 1}, "number")
     assert list(map(official_form, ["A", "B+", "-5"])) == ["", "b", "5"]
+
+
+def test_short_english_questions_are_english_and_their_neighbours_are_not():
+    english = ["Is he happy?", "Is a fracture present?", "Do dogs appear?", "Is pneumonia visible?", "Was he here?"]
+    others = ["Is de hond nat?", "Is er een kat?", "Was ist das?", "Qual a cor do carro?", "Y a-t-il un chien ?"]
+    assert [question for question in english + others if are_english([question])] == english

@@ -9,9 +9,8 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.detector import recorded_detector
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.pictures import open_picture
-from kddaug_hf.progress import log
 from kddaug_hf.settings import PredictSettings
-from kddaug_hf.text.questions import are_english, words
+from kddaug_hf.text.questions import words
 
 _SHOWN = 5
 
@@ -21,8 +20,6 @@ def predict(model: str | Path, image: str | Path, question: str, **options: Any)
     settings, stored = PredictSettings(**options), StoredModel(model)
     if not words(question):
         raise KddaugError("The question has no words.")
-    if not are_english([question]):
-        log.warning("The question does not seem to be English, so the answer may mean nothing.")
     try:
         picture = open_picture(Path(image))
     except KddaugError as error:

@@ -19,7 +19,14 @@ QUESTION_TYPES = frozenset(
     """.split(",")
 )
 _ENGLISH = frozenset(
-    "what which where who whose why when how the this that these those there any are does can it she they you".split()
+    """
+    what which where who whose why when how the this that these those there any are does can it he she they you
+    """.split()
+)
+# Other languages seldom open with these. Dutch does with "is", and is told by the next word.
+_ENGLISH_OPENING = re.compile(
+    r"\W*(?:do|did|has|have|were|would|could|should|is(?! (?:de|het|een|er|dit|dat|deze|die|hij|zij)\b)) ",
+    re.IGNORECASE,
 )
 _LONGEST_TYPE = max(len(prefix.split()) for prefix in QUESTION_TYPES)
 WORD = re.compile(r"[^\W_]+|(?<=\w)['\u2019]s\b", re.IGNORECASE)
@@ -50,5 +57,6 @@ def prefix_length(question_words: list[str], kind: str) -> int:
 
 
 def are_english(questions: Collection[str]) -> bool:
-    """Whether half have one of the words that few English questions lack, and few other languages have."""
-    return 2 * sum(not _ENGLISH.isdisjoint(words(question)) for question in questions) >= len(questions)
+    """Whether half have a word or an opening that few English questions lack, and few other languages have."""
+    english = (not _ENGLISH.isdisjoint(words(q)) or bool(_ENGLISH_OPENING.match(q)) for q in questions)
+    return 2 * sum(english) >= len(questions)
