@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kddaug_hf import Corpus, KddaugError, augment, export, import_corpus, push
+from kddaug_hf.commands.augment import _choose_recipe
 from kddaug_hf.recipes.templates import families_of
 from kddaug_hf.scenes.executor import NoAnswer, execute
 from kddaug_hf.scenes.programs import Node, read_program
 from kddaug_hf.scenes.scene import Scene
+from kddaug_hf.settings import AugmentSettings
 from kddaug_hf.transforms import Templates
 from shapes import VALUES, scene, write_clevr
 from sources import SCENES, SPLITS, run_python, run_snippet, write_source
@@ -271,3 +273,14 @@ def test_an_ambiguous_or_uncertain_reference_has_no_answer():
     for other in (red, [("size", "large")]):
         with pytest.raises(NoAnswer):
             execute(program, Scene([red, other]))
+
+
+def test_only_scenes_like_clevrs_make_templates_the_default_beside_questions(clevr, tmp_path):
+    source = shutil.copytree(clevr, tmp_path / "source")
+    import_corpus(source, tmp_path / "clevr")
+    for path in source.glob("*_scenes.json"):
+        path.write_text(path.read_text().replace('"shape"', '"name"'))
+    import_corpus(source, tmp_path / "own")
+    chosen = [_choose_recipe(Corpus(tmp_path / name), AugmentSettings()) for name in ("clevr", "own")]
+    assert chosen == ["templates", "balanced"]
+    assert augment(tmp_path / "own", recipe="templates", counting=5)["counts"]["number"]

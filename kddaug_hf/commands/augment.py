@@ -79,7 +79,11 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
 def _choose_recipe(corpus: Corpus, settings: AugmentSettings) -> str:
     """Settle the recipe, and return the config's name."""
     if settings.recipe is None:
-        scenic = "scenes" in corpus.configs and (corpus.configs["scenes"]["complete"] or not corpus.has_training_rows)
+        scenic = "scenes" in corpus.configs
+        if scenic and corpus.has_training_rows:  # Only a rendered world of shapes, as CLEVR's, surely lists everything.
+            scenes = corpus.table("scenes").filter(pc.field("split") == "train")
+            families = templates.families_of(scenes, corpus.configs["scenes"]["complete"])
+            scenic = families.complete and families.noun == "shape"
         settings.recipe = "templates" if scenic else "balanced"
     if settings.recipe == "templates" and (settings.names_teachers or settings.keep or settings.keep_initial < 1):
         raise KddaugError("The templates recipe answers from the scenes, so it takes no teacher and no CLIP option.")

@@ -11,7 +11,7 @@ MAX_LABELS = 10
 NO_OBJECTS = (
     "Pairs are composed from the objects in each image, and there are neither objects nor pictures to find them in "
     "(a six-column TSV has only boxes). Give the pictures with --images, COCO-format boxes with --boxes, or "
-    "ten-column TSV or .pth files with --features."
+    "ten-column TSV or .pth files with --features. Scenes need only --recipe templates."
 )
 
 
