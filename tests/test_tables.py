@@ -415,3 +415,15 @@ def test_stray_files_beside_photos_are_not_taken_for_features(folder, tmp_path, 
     assert imported(folder, tmp_path / "corpus") == ROWS
     with pytest.raises(KddaugError, match="features"):
         import_corpus(folder, tmp_path / "other", features=folder / stray[0])
+
+
+def test_an_image_folder_on_the_hub_keeps_its_text_and_reaches_no_local_file(folder, tmp_path):
+    repo, outside = f"lab/d{uuid.uuid4().hex[:8]}", tmp_path / "outside.png"
+    outside.write_bytes(png("green"))
+    rows = [("a.png", "Who?", "007"), ("b.png", "How much?", "1.50"), (outside, "Why?", "1")]
+    (folder / "pics/metadata.csv").write_text(csv_text(["file_name", "question", "answer"], rows))
+    (folder / "pics").rename(folder / "train")
+    HfApi().create_repo(repo, repo_type="dataset")
+    HfApi().upload_folder(repo_id=repo, folder_path=folder, repo_type="dataset")
+    assert imported(repo, tmp_path / "corpus") == [("a", "Who?", "007"), ("b", "How much?", "1.50")]
+    assert PictureStore(Corpus(tmp_path / "corpus"))["b"].getpixel((0, 0)) == (0, 0, 255)
