@@ -78,7 +78,7 @@ def test_a_faulty_archive_is_named_as_the_user_knows_it(source, tmp_path):
     [
         (lambda text: "Features of 2017\n\nimage_id\timage_h\timage_w\n" + text + "\t\t\t\n", None),
         (lambda text: text.replace("\n", "\r"), "bare carriage return"),
-        (lambda text: text.replace("\t", ","), "separated by `,`"),
+        (lambda text: text.replace("\t", ","), "tab-separated columns"),
         (lambda text: text.encode("utf-16").decode("latin-1"), "not UTF-8"),
     ],
 )
@@ -317,3 +317,12 @@ def test_a_namesake_of_our_record_does_not_make_a_folder_ours(augmented, tmp_pat
     (tmp_path / "training.json").write_text('{"mine": true}')
     with pytest.raises(KddaugError, match="holds other files"):
         train(augmented, tmp_path, **TINY)
+
+
+def test_a_card_that_is_not_utf8_is_refused_and_keeps_its_characters(source, tmp_path):
+    import_corpus(source, tmp_path / "corpus")
+    card = tmp_path / "corpus/README.md"
+    card.write_bytes(edited := card.read_bytes() + "\nBy Zo\xeb.\n".encode("cp1252"))
+    with pytest.raises(KddaugError, match=r"README\.md is not UTF-8"):
+        import_corpus(source, tmp_path / "corpus", license="mit")
+    assert card.read_bytes() == edited

@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from kddaug_hf.digests import digest
+from kddaug_hf.files import open_source
 
 BEGIN = "<!-- kddaug: generated from here on. Text that you add is kept, and moved below this block. -->"
 _BLOCK = re.compile(r"<!-- kddaug: generated[^>]*-->(.*?)<!-- kddaug: end([^>]*)-->", re.DOTALL)
@@ -51,7 +52,8 @@ def end_marker(generated: list[str], metadata: dict[str, Any], pushed: dict[str,
 def read_additions(path: Path | None) -> Additions:
     if path is None or not path.is_file():
         return Additions()
-    card = path.read_text(encoding="utf-8-sig", errors="replace")
+    with open_source(path, "rt") as file:
+        card = file.read()
     front = _FRONT.match(card)
     try:
         metadata = yaml.safe_load(front[1]) if front else None

@@ -60,13 +60,13 @@ class TsvFeatures:
         found: dict[str, list[_Seen]] = defaultdict(list)
         damaged: dict[str, KddaugError] = {}
         for path in paths:
-            for number, text in bar(f"Checking {path.name}", _lines(path)):
+            for number, image, text in bar(f"Checking {path.name}", _lines(path)):
                 try:
-                    line = _split(path, number, text)
+                    line = _split(path, number, image, text)
                 except KddaugError as error:
-                    if text.count(b"\t") not in (5, 9) and number == 1 and not _image_of(text).isdigit():
+                    if text.count(b"\t") not in (5, 9) and number == 1 and not image.isdigit():
                         raise
-                    damaged.setdefault(_image_of(text), error)
+                    damaged.setdefault(image, error)
                     continue
                 found[line.image_id].append(_Seen(path, number, line.place, line.size, line.regions, line.labelled))
                 sizes[line.size] += bool(line.size)
@@ -93,14 +93,14 @@ class TsvFeatures:
         self.image_ids, self.unused = set(self._lines), len(found.keys() - wanted)
 
     def __iter__(self) -> Iterator[Regions]:
-        image_at = {place: image for image, places in self._lines.items() for place in places}
+        chosen = {place for places in self._lines.values() for place in places}
         done = set()
         for path in self._paths:
-            for number, text in _lines(path):
-                if (image := image_at.get((path, number))) is None or image in done:
+            for number, image, text in _lines(path):
+                if (path, number) not in chosen or image in done:
                     continue
                 try:
-                    regions = _decode(_split(path, number, text), self._size)
+                    regions = _decode(_split(path, number, image, text), self._size)
                 except KddaugError as error:
                     if (path, number) == self._lines[image][-1]:
                         raise
@@ -116,41 +116,28 @@ def seems_features(path: Path) -> bool:
         return bool(re.search(rb'\t"?\d+"?\t"?\d+"?\t.*[A-Za-z0-9+/]{22}', file.read(1 << 16)))
 
 
-def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    """The lines of features, without empty ones, or a title or header above the first."""
+def _lines(path: Path) -> Iterator[tuple[int, str, bytes]]:
+    """The number, image and text of each line, without empty ones, or a title or header above the first."""
     with open_source(path) as file:
         started = False
         for number, text in enumerate(iter(lambda: file.readline(LONGEST_LINE), b""), 1):
-            if not started and (fault := _saved_otherwise(text[:_START])):
-                raise KddaugError(f"{path}, line {number}: {fault}.")
+            image = image_id(text.partition(b"\t")[0].decode("utf-8-sig").strip(' "\r\n'))
             if len(text) == LONGEST_LINE:
                 raise KddaugError(f"{path}, line {number} is longer than the limit of {LONGEST_LINE:,} bytes.")
             is_heading = not started and len(text) < _START and text[-1:] == b"\n" and not re.search(rb"\t\W*\d", text)
             if text.strip(b' \t\r\n"') and not is_heading:
                 started = True
-                yield number, text
+                yield number, image, text
         if not started:
             raise KddaugError(f"{path} holds no bottom-up features, which have 6 or 10 tab-separated columns.")
-
-
-def _saved_otherwise(start: bytes) -> str | None:
-    if b"\0" in start:
-        return "it is not UTF-8 text; save it as UTF-8"
-    if separated := re.match(rb'[^\t,;| ]+([,;|]| +)"?\d+"?\1"?\d+"?\1', start):
-        return f"its columns are separated by `{separated[1].decode()}`, where bottom-up features have tabs"
-    return None
-
-
-def _image_of(text: bytes) -> str:
-    return image_id(text[:100].split(b"\t")[0].decode("utf-8-sig", "replace").strip(' "\r\n'))
 
 
 def _decoded_bytes(field: bytes) -> float:
     return len(field) * 3 / 4 - field[-2:].count(b"=")
 
 
-def _split(path: Path, number: int, text: bytes) -> _Line:
-    image, fields = _image_of(text), [field.strip(b'"') for field in text.rstrip(b"\r\n").split(b"\t")]
+def _split(path: Path, number: int, image: str, text: bytes) -> _Line:
+    fields = [field.strip(b'"') for field in text.rstrip(b"\r\n").split(b"\t")]
     if len(fields) in (7, 11) and not fields[-1]:
         fields.pop()
     place = f"{path}, line {number} (image {image[:40]})"
@@ -158,7 +145,9 @@ def _split(path: Path, number: int, text: bytes) -> _Line:
         raise KddaugError(f"{path}, line {number}: its lines end in a bare carriage return; save it with LF or CRLF.")
     if len(fields) not in (6, 10):
         raise KddaugError(
-            f"{place}: {len(fields)} tab-separated columns, where bottom-up features have 6 or 10; {_CUT}"
+            f"{place}: {len(fields)} tab-separated columns, where bottom-up features have 6 or 10; "
+            + ("the file may use another separator, or " if len(fields) == 1 else "")
+            + _CUT
         )
     if not all(field.strip().isdigit() and len(field) < 10 for field in (fields[1], fields[2], fields[-3])):
         raise KddaugError(f"{place}: the image's size or its number of boxes is not a whole number; {_CUT}")
