@@ -284,3 +284,12 @@ def test_only_scenes_like_clevrs_make_templates_the_default_beside_questions(cle
     chosen = [_choose_recipe(Corpus(tmp_path / name), AugmentSettings()) for name in ("clevr", "own")]
     assert chosen == ["templates", "balanced"]
     assert augment(tmp_path / "own", recipe="templates", counting=5)["counts"]["number"]
+
+
+def test_a_scenes_keys_may_have_any_letter_case(tmp_path):
+    things = [{"ID": "a1", "Object ID": "b", "Name": "mug", "Attributes": {"Glaze": "matte"}, "X": 1, "Y": 2}]
+    (tmp_path / "shelf.json").write_text(json.dumps([{"Image_ID": 7, "Split": "val", "Objects": things}]))
+    import_corpus(tmp_path / "shelf.json", tmp_path / "corpus")
+    (row,) = Corpus(tmp_path / "corpus").table("scenes").to_pylist()
+    assert (row["split"], row["objects"][0]["position"]) == ("validation", [1, 2])
+    assert Scene.of(row).objects == [{"name": "mug", "glaze": "matte"}]

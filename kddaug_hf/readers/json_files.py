@@ -22,6 +22,10 @@ def _utf8(file: IO[str]) -> Any:
     return ijson.from_iter(text.encode() for text in iter(lambda: file.read(1 << 16), ""))
 
 
+def lower_keys(record: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in record.items()}
+
+
 @dataclass
 class JsonShape:
     """Where a JSON file's records are, and the `first` of them.
@@ -37,7 +41,7 @@ class JsonShape:
 
     @property
     def holds_scenes(self) -> bool:
-        return isinstance(self.first.get("objects"), list | dict) and not any(
+        return isinstance(lower_keys(self.first).get("objects"), list | dict) and not any(
             "question" in key.lower() for key in self.first
         )
 
@@ -55,7 +59,7 @@ def json_shape(path: Path) -> JsonShape:
     with suppress(ValueError, RecursionError):
         if isinstance(record := json.loads(start), dict):
             asks = any("question" in name.lower() and isinstance(value, str) for name, value in record.items())
-            if more or asks or "objects" in record or ".jsonl" in path.name.lower():
+            if more or asks or "objects" in lower_keys(record) or ".jsonl" in path.name.lower():
                 return JsonShape(record, is_lines=True)
     if ".jsonl" in path.name.lower() and not start.lstrip().startswith("["):
         return JsonShape({}, is_lines=True)
@@ -71,7 +75,9 @@ def json_shape(path: Path) -> JsonShape:
                         break
                 if name == "item" or rest == "item":
                     return JsonShape(builder.value, key if rest else "")
-                if isinstance(builder.value.get("question"), str) or (count == 2 and "objects" in builder.value):
+                if isinstance(builder.value.get("question"), str) or (
+                    count == 2 and "objects" in lower_keys(builder.value)
+                ):
                     return JsonShape(builder.value, keyed=True)
             if count > 100_000:
                 break

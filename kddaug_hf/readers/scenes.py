@@ -1,5 +1,6 @@
 """Scenes in CLEVR's layout, GQA's scene graphs, and a user's own."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -15,10 +16,10 @@ from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import MOST_OBJECTS
 from kddaug_hf.readers.columns import Columns
 from kddaug_hf.readers.finding import image_id, split_named
-from kddaug_hf.readers.json_files import id_field, json_records
+from kddaug_hf.readers.json_files import id_field, json_records, lower_keys
 from kddaug_hf.scenes.families import classify
 
-_NOT_FAMILIES = ("id", "object_id", "attributes", "relations")
+_NOT_FAMILY = re.compile(r"(object[ _]?)?id|attributes|relations")
 
 
 class SceneReader:
@@ -40,6 +41,7 @@ class SceneReader:
         return scenes
 
     def _row(self, place: str, record: dict[str, Any], split: str) -> dict[str, Any]:
+        record = lower_keys(record)
         if (keys := tuple(record)) not in self._id_columns:
             columns = Columns(keys)
             self._id_columns[keys] = columns.image_id or columns.image or columns.id or "image_index"
@@ -58,7 +60,10 @@ class SceneReader:
                 for lists in related.values()
             ):
                 raise ValueError
-            described = [{"attributes": self._attributes(thing), "position": _position(thing)} for thing in things]
+            described = [
+                {"attributes": self._attributes(thing), "position": _position(thing)}
+                for thing in map(lower_keys, things)
+            ]
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             raise KddaugError(f"{place}: an object's attributes, position or relationships are malformed.") from error
         return {
@@ -71,11 +76,11 @@ class SceneReader:
     def _attributes(self, thing: dict[str, Any]) -> list[dict[str, str]]:
         """Every field that holds text is a family. A bare list of `attributes` is sorted into the known families."""
         listed = thing.get("attributes")
-        fields = thing | listed if isinstance(listed, dict) else thing
+        fields = thing | lower_keys(listed) if isinstance(listed, dict) else thing
         pairs = [
-            (family.strip().lower(), value.strip().lower())
+            (family, value.strip().lower())
             for family, value in fields.items()
-            if isinstance(value, str) and value.strip() and family not in _NOT_FAMILIES
+            if isinstance(value, str) and value.strip() and not _NOT_FAMILY.fullmatch(family)
         ]
         if isinstance(listed, list):
             self.complete = False
@@ -97,6 +102,6 @@ def _graph(objects: dict[str, Any]) -> dict[str, list[list[int]]]:
     position = {key: i for i, key in enumerate(objects)}
     related: dict[str, list[list[int]]] = defaultdict(lambda: [[] for _ in objects])
     for subject, thing in enumerate(objects.values()):
-        for relation in thing.get("relations", ()):
+        for relation in map(lower_keys, lower_keys(thing).get("relations", ())):
             related[relation["name"]][position[relation["object"]]].append(subject)
     return related
