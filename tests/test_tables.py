@@ -427,3 +427,16 @@ def test_an_image_folder_on_the_hub_keeps_its_text_and_reaches_no_local_file(fol
     HfApi().upload_folder(repo_id=repo, folder_path=folder, repo_type="dataset")
     assert imported(repo, tmp_path / "corpus") == [("a", "Who?", "007"), ("b", "How much?", "1.50")]
     assert PictureStore(Corpus(tmp_path / "corpus"))["b"].getpixel((0, 0)) == (0, 0, 255)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        ("a", "Look closely.\nRed, green, or blue?", "red"),
+        ("a", "Look closely.\nOf these, which is red, a or b?", "a"),
+        ("a", "Which numbers?", "these:\n1,2,3"),
+    ],
+)
+def test_a_quoted_cell_may_have_commas_on_its_second_line(folder, tmp_path, row):
+    (folder / "q.csv").write_text(lines(row))
+    assert imported(folder, tmp_path / "corpus") == [tuple(cell.replace("\n", " ") for cell in row)]

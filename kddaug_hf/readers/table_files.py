@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ from kddaug_hf.readers.columns import Columns
 from kddaug_hf.readers.finding import split_named, stamps
 from kddaug_hf.readers.json_files import JsonShape, json_lists, json_records
 from kddaug_hf.settings import ImportSettings
+from kddaug_hf.text.questions import NO_TYPE, question_type
 
 TABLE_FILES = r".*\.(csv|tsv|json|jsonl|ndjson|parquet|arrow)"
 Records = Iterator[tuple[str, dict[str, Any]]]
@@ -131,6 +133,8 @@ def _delimited(path: Path, version: object, settings: ImportSettings) -> Table:
     if headers and (twice := [name for name in names if name and names.count(name) > 1]):
         raise KddaugError(f"{path} has more than one column named `{twice[0]}`.")
 
+    question = Columns(names, settings).question
+
     def records() -> Records:
         with open_source(path, "rt") as file:
             reader = csv.reader(
@@ -146,7 +150,7 @@ def _delimited(path: Path, version: object, settings: ImportSettings) -> Table:
                         raise KddaugError(
                             f"{place} has more cells than the header; put quotes around text with `{separator}`."
                         )
-                    if any(line.count(separator) >= len(names) - 1 for cell in cells for line in cell.splitlines()[1:]):
+                    if question and _ran_together(cells, separator, len(names), names.index(question)):
                         raise KddaugError(
                             f"{place}: a quotation mark on an earlier line is not closed, so rows ran together."
                         )
@@ -163,3 +167,15 @@ def _delimited(path: Path, version: object, settings: ImportSettings) -> Table:
         version,
         path,
     )
+
+
+def _ran_together(cells: list[str], separator: str, width: int, question: int) -> bool:
+    """Whether a cell holds the rest of its own row, and then a line with a question in that column's place."""
+    for position, cell in enumerate(cells):
+        first, *others = cell.splitlines() or [""]
+        for line in others if position + first.count(separator) >= width - 1 else ():
+            if len(parts := line.split(separator)) >= width and (
+                question_type(parts[question]) != NO_TYPE or re.fullmatch(r"\S.*\?", parts[question])
+            ):
+                return True
+    return False
