@@ -293,3 +293,13 @@ def test_a_scenes_keys_may_have_any_letter_case(tmp_path):
     (row,) = Corpus(tmp_path / "corpus").table("scenes").to_pylist()
     assert (row["split"], row["objects"][0]["position"]) == ("validation", [1, 2])
     assert Scene.of(row).objects == [{"name": "mug", "glaze": "matte"}]
+
+
+def test_a_scenes_numbers_may_be_text_and_a_position_is_never_an_attribute(tmp_path):
+    things = [{"name": "mug.", "x": "1.5", "y": "2"}, {"name": "\uff4dug", "x": "n/a", "y": 3}]
+    described = {"image_id": 7, "objects": things, "relationships": {"left": [[1.0], ["0"]]}}
+    (tmp_path / "shelf.json").write_text(json.dumps([described]))
+    import_corpus(tmp_path / "shelf.json", tmp_path / "corpus")
+    (row,) = Corpus(tmp_path / "corpus").table("scenes").to_pylist()
+    assert [thing["position"] for thing in row["objects"]] == [[1.5, 2], None]
+    assert (Scene.of(row).objects, row["relationships"][0]["related"]) == ([{"name": "mug"}] * 2, [[1], [0]])

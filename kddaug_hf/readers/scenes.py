@@ -1,9 +1,9 @@
 """Scenes in CLEVR's layout, GQA's scene graphs, and a user's own."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from decimal import Decimal
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -19,7 +19,7 @@ from kddaug_hf.readers.finding import image_id, split_named
 from kddaug_hf.readers.json_files import id_field, json_records, lower_keys
 from kddaug_hf.scenes.families import classify
 
-_NOT_FAMILY = re.compile(r"(object[ _]?)?id|attributes|relations")
+_NOT_FAMILY = re.compile(r"(object[ _]?)?id|attributes|relations|[xywh]")
 
 
 class SceneReader:
@@ -55,6 +55,10 @@ class SceneReader:
             raise KddaugError(f"{place}: a scene may have {MOST_OBJECTS} objects at most.")
         try:
             related = _graph(objects) if isinstance(objects, dict) else record.get("relationships") or {}
+            related = {
+                name: [[int(str(i).removesuffix(".0")) for i in others] for others in lists]
+                for name, lists in related.items()
+            }
             if not all(
                 len(lists) == len(things) and all(0 <= i < len(things) for others in lists for i in others)
                 for lists in related.values()
@@ -78,9 +82,11 @@ class SceneReader:
         listed = thing.get("attributes")
         fields = thing | lower_keys(listed) if isinstance(listed, dict) else thing
         pairs = [
-            (family, value.strip().lower())
+            (family, text)
             for family, value in fields.items()
-            if isinstance(value, str) and value.strip() and not _NOT_FAMILY.fullmatch(family)
+            if isinstance(value, str)
+            and not _NOT_FAMILY.fullmatch(family)
+            and (text := unicodedata.normalize("NFKC", value).strip().lower().removesuffix("."))
         ]
         if isinstance(listed, list):
             self.complete = False
@@ -92,7 +98,7 @@ def _position(thing: dict[str, Any]) -> list[float] | None:
     """In pixels, with the depth if it is known."""
     if given := thing.get("pixel_coords") or thing.get("position"):
         return None if isinstance(given, str) else [float(value) for value in given]
-    if isinstance(thing.get("x"), int | Decimal) and isinstance(thing.get("y"), int | Decimal):
+    if all(re.fullmatch(r"-?[\d.]+([eE][+-]?\d+)?", str(thing.get(axis))) for axis in "xy"):
         return [float(thing["x"]) + float(thing.get("w", 0)) / 2, float(thing["y"]) + float(thing.get("h", 0)) / 2]
     return None
 
