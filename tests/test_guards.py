@@ -78,7 +78,7 @@ def test_a_faulty_archive_is_named_as_the_user_knows_it(source, tmp_path):
     [
         (lambda text: "Features of 2017\n\nimage_id\timage_h\timage_w\n" + text + "\t\t\t\n", None),
         (lambda text: text.replace("\n", "\r"), "bare carriage return"),
-        (lambda text: text.replace("\t", ","), "separated by `,`"),
+        (lambda text: text.replace("\t", ","), "tab-separated columns"),
         (lambda text: text.encode("utf-16").decode("latin-1"), "not UTF-8"),
     ],
 )
@@ -127,7 +127,7 @@ def test_a_mangled_tsv_line_is_refused_or_read_whole(tmp_path_factory, edits):
 @given(st.text() | st.text("aA1.,'- \t?\u2019\uff12"))
 def test_any_answer_has_a_tidy_normal_form_that_ignores_padding(answer):
     form = normalize(answer)
-    assert form == " ".join(form.split()) and not {"a", "an", "the", "two"} & set(form.split())
+    assert form == " ".join(form.split()) and (form == "a" or not {"a", "an", "the", "two"} & set(form.split()))
     assert normalize(f" {answer}\n") == form
 
 
@@ -148,7 +148,7 @@ ODD = {
         "train": [dog(1, answer="2"), row(2, "Why?", "x", []), dog(2, "Is the dog " + "very " * 99 + "wet?", "no")]
     },
     "an answer that is nothing": {
-        "train": [dog(1, answer="2"), dog(2, "What is the dog's letter?", "A"), dog(2, "Is the dog wet?", "no")]
+        "train": [dog(1, answer="2"), dog(2, "What is the dog's word?", "The"), dog(2, "Is the dog wet?", "no")]
     },
     "one image": {
         "train": [dog(1, answer="2"), row(1, "Is there a table?", "yes", ["table"]), dog(1, "Are there dogs?", "yes")]
@@ -317,3 +317,12 @@ def test_a_namesake_of_our_record_does_not_make_a_folder_ours(augmented, tmp_pat
     (tmp_path / "training.json").write_text('{"mine": true}')
     with pytest.raises(KddaugError, match="holds other files"):
         train(augmented, tmp_path, **TINY)
+
+
+def test_a_card_that_is_not_utf8_is_refused_and_keeps_its_characters(source, tmp_path):
+    import_corpus(source, tmp_path / "corpus")
+    card = tmp_path / "corpus/README.md"
+    card.write_bytes(edited := card.read_bytes() + "\nBy Zo\xeb.\n".encode("cp1252"))
+    with pytest.raises(KddaugError, match=r"README\.md is not UTF-8"):
+        import_corpus(source, tmp_path / "corpus", license="mit")
+    assert card.read_bytes() == edited

@@ -13,6 +13,8 @@ from transformers import AutoModel
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, evaluate, push, train
 from kddaug_hf.cli.main import main
+from kddaug_hf.recipes.grids import require_grid
+from shapes import write_clevr
 from sources import (
     SCENES,
     SPLITS,
@@ -172,7 +174,7 @@ def test_the_cards_join_repeats_a_validation_split(hub, world, repo, tmp_path, m
 def test_outdated_rows_are_neither_pushed_nor_exported(hub, world, corpus, repo, tmp_path):
     reimport_with_another_question(world, corpus)
     assert "basic" not in get_dataset_config_names(str(corpus))
-    assert "license:" not in (corpus / "README.md").read_text()  # The earlier source's.
+    assert "license: cc0-1.0" in (corpus / "README.md").read_text()
     with pytest.raises(KddaugError, match="made from other training rows"):
         push(corpus, repo, "v1")
     with pytest.raises(KddaugError, match="made from other training rows"):
@@ -319,3 +321,10 @@ def test_dataset_scripts_go_from_a_download_to_a_version(hub, repo, tmp_path, sc
     assert "balanced/train-00000.parquet" in files
     assert "features/train-00000.parquet" not in files
     assert b"Lin et al." in files["README.md"]
+
+
+@pytest.mark.parametrize(("backbone", "shared"), [("pixels", False), ("attributes", True)])
+def test_a_grid_of_pixels_stays_behind_with_the_pictures(hub, repo, tmp_path, backbone, shared):
+    kddaug_hf.import_corpus(write_clevr(tmp_path / "source", 2), tmp_path / "corpus")
+    require_grid(Corpus(tmp_path / "corpus"), backbone, "fp32")
+    assert ("grid/train-00000.parquet" in push(tmp_path / "corpus", repo, "v1", without="images")["files"]) == shared

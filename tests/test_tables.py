@@ -11,6 +11,7 @@ from huggingface_hub import HfApi
 from PIL import Image
 
 from kddaug_hf import Corpus, KddaugError, import_corpus
+from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.pictures import open_picture
 
@@ -242,6 +243,7 @@ def test_the_real_photos_and_gqa_import(shared_data, tmp_path):
     configs = import_corpus(shared_data / "photos", tmp_path / "photos")["configs"]
     assert configs == {"original": {"train": 1800, "validation": 600}, "images": {"train": 800}}
     assert Corpus(tmp_path / "photos").table()["image_id"][0].as_py() == "1374"
+    assert Corpus(tmp_path / "photos").manifest["source"]["layout"] == "table"
     assert imported(shared_data / "gqa", tmp_path / "gqa", "test_dev")[0] == (
         "n578564",
         "What is hanging above the chalkboard?",
@@ -258,7 +260,12 @@ def lines(*rows):
     [
         {"TrainData.csv": lines(ROWS[0]), "testset.csv": lines(ROWS[2])},
         {"train_data/q.csv": lines(ROWS[0]), "test_data/q.csv": lines(ROWS[2])},
-        {"train.csv": lines(ROWS[0]), "test.csv": lines(ROWS[2]), "predictions.csv": lines(ROWS[2]), "notes.json": ""},
+        {
+            "train.csv": lines(ROWS[0]),
+            "test.csv": lines(ROWS[2]),
+            "predictions.csv": lines(ROWS[2]),
+            "notes.json": "{}",
+        },
         {"q.json": json.dumps({"test": RECORDS[2:], "train": RECORDS[:1]})},
         {"q.csv": csv_text([*HEADER, "Set"], [(*ROWS[0], "Training"), (*ROWS[2], "TEST")])},
     ],
@@ -325,3 +332,111 @@ def test_a_csv_on_the_hub_keeps_its_text(folder, tmp_path):
     HfApi().create_repo(repo, repo_type="dataset")
     HfApi().upload_file(path_or_fileobj=text.encode(), path_in_repo="data/train.csv", repo_id=repo, repo_type="dataset")
     assert [row[2] for row in imported(repo, tmp_path / "corpus", images=folder)] == ["007", "1.50", "[0, 1]"]
+
+
+@pytest.mark.parametrize(("column", "layout"), [("multiple_choice_answer", "vqa"), ("answer", "table")])
+def test_a_table_with_vqas_own_column_counts_as_vqa(folder, tmp_path, column, layout):
+    (folder / "q.csv").write_text(csv_text(["image", "question", column]))
+    import_corpus(folder, tmp_path / "corpus")
+    assert Corpus(tmp_path / "corpus").manifest["source"]["layout"] == layout
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("more.csv", lines(ROWS[2]).encode(), "names no split"),
+        ("part2.csv", lines(("b", "Caf\xe9?", "x")).encode("cp1252"), "is not UTF-8"),
+        ("part2.csv", b"b,Why?,x\nb,How?,y\n", "no column of questions"),
+        ("part2.csv", b"image,prompt,answer\nb,Why?,x\n", "no column of questions"),
+    ],
+)
+def test_no_file_of_questions_is_left_out_with_only_a_warning(folder, tmp_path, name, content, cause):
+    (folder / "train.csv").write_text(lines(*ROWS[:2]))
+    (folder / name).write_bytes(content)
+    with pytest.raises(KddaugError, match=f"{name}.*{cause}"):
+        import_corpus(folder, tmp_path / "corpus")
+
+
+def test_importing_again_keeps_the_licence_and_credit_unless_new_ones_are_given(folder, tmp_path):
+    for count, options, expected in (
+        (1, {"license": "mit", "credit": "Us"}, ["mit", "Us"]),
+        (2, {}, ["mit", "Us"]),
+        (3, {"license": "odbl"}, ["odbl", "Us"]),
+    ):
+        (folder / "q.csv").write_text(lines(*ROWS[:count]))
+        import_corpus(folder, tmp_path / "corpus", **options)
+        assert [Corpus(tmp_path / "corpus").manifest["source"][name] for name in ("license", "credit")] == expected
+
+
+def test_another_seed_keeps_a_corpus_validation_split(folder, tmp_path):
+    (folder / "q.csv").write_text(lines(*ROWS))
+    drawn = {
+        out: {tuple(imported(folder, tmp_path / out.format(seed), validation=0.5, seed=seed)) for seed in range(6)}
+        for out in ("same", "new{}")
+    }
+    assert (len(drawn["same"]), len(drawn["new{}"])) == (1, 2)
+
+
+def test_only_blank_question_ids_are_filled_in(folder, tmp_path):
+    rows = [(*row, given) for row, given in zip(ROWS, ("17", "", "train-0"), strict=True)]
+    (folder / "q.csv").write_text(csv_text([*HEADER, "question_id"], rows))
+    import_corpus(folder, tmp_path / "corpus")
+    assert Corpus(tmp_path / "corpus").table()["question_id"].to_pylist() == ["17", "train-1", "train-0"]
+
+
+@pytest.mark.parametrize(("column", "options"), [("answer", {}), ("said", {"answer_column": "said"})])
+def test_bars_separate_peoples_answers_in_any_column_of_answers(folder, tmp_path, column, options):
+    rows = [("a", "What color?", "blue|red | red"), ("b", "What is written?", "|x|")]
+    (folder / "q.csv").write_text(csv_text(["image", "question", column], rows))
+    assert [row[2] for row in imported(folder, tmp_path / "corpus", **options)] == ["red", "|x|"]
+    assert Corpus(tmp_path / "corpus").table()["human_answers"].to_pylist() == [["blue", "red", "red"], ["|x|"]]
+
+
+def test_options_choose_a_hub_datasets_config_and_columns_over_the_usual_ones(tmp_path):
+    usual = {"image": RED, "question": "Why?", "answer": "x"}
+    chosen = usual | {"crop": BLUE, "reworded": "How?", "checked": "y"}
+    repo = upload({name: pa.Table.from_pylist([row]) for name, row in (("one", usual), ("two", chosen))})
+    with pytest.raises(KddaugError, match="one and two; choose with --source-config"):
+        import_corpus(repo, tmp_path / "corpus")
+    options = "--source-config two --question-column reworded --answer-column checked --image-column crop"
+    assert main(["import", repo, "--out", str(tmp_path / "corpus"), *options.split()]) == 0
+    corpus = Corpus(tmp_path / "corpus")
+    (row,) = corpus.table(split="validation").to_pylist()
+    assert (row["question"], row["answer"]) == ("How?", "y")
+    assert PictureStore(corpus)[row["image_id"]].getpixel((0, 0)) == (0, 0, 255)
+
+
+@pytest.mark.parametrize("stray", [["model.pth", "run/model.pth"], ["notes.tsv"]])
+def test_stray_files_beside_photos_are_not_taken_for_features(folder, tmp_path, stray):
+    (folder / "q.csv").write_text(lines(*ROWS))
+    for name in stray:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(f"day\tphotos\tnote\nMonday\t12\t{name}\n")
+    assert imported(folder, tmp_path / "corpus") == ROWS
+    with pytest.raises(KddaugError, match="features"):
+        import_corpus(folder, tmp_path / "other", features=folder / stray[0])
+
+
+def test_an_image_folder_on_the_hub_keeps_its_text_and_reaches_no_local_file(folder, tmp_path):
+    repo, outside = f"lab/d{uuid.uuid4().hex[:8]}", tmp_path / "outside.png"
+    outside.write_bytes(png("green"))
+    rows = [("a.png", "Who?", "007"), ("b.png", "How much?", "1.50"), (outside, "Why?", "1")]
+    (folder / "pics/metadata.csv").write_text(csv_text(["file_name", "question", "answer"], rows))
+    (folder / "pics").rename(folder / "train")
+    HfApi().create_repo(repo, repo_type="dataset")
+    HfApi().upload_folder(repo_id=repo, folder_path=folder, repo_type="dataset")
+    assert imported(repo, tmp_path / "corpus") == [("a", "Who?", "007"), ("b", "How much?", "1.50")]
+    assert PictureStore(Corpus(tmp_path / "corpus"))["b"].getpixel((0, 0)) == (0, 0, 255)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        ("a", "Look closely.\nRed, green, or blue?", "red"),
+        ("a", "Look closely.\nOf these, which is red, a or b?", "a"),
+        ("a", "Which numbers?", "these:\n1,2,3"),
+    ],
+)
+def test_a_quoted_cell_may_have_commas_on_its_second_line(folder, tmp_path, row):
+    (folder / "q.csv").write_text(lines(row))
+    assert imported(folder, tmp_path / "corpus") == [tuple(cell.replace("\n", " ") for cell in row)]

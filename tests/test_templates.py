@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kddaug_hf import Corpus, KddaugError, augment, export, import_corpus, push
+from kddaug_hf.commands.augment import _choose_recipe
 from kddaug_hf.recipes.templates import families_of
 from kddaug_hf.scenes.executor import NoAnswer, execute
-from kddaug_hf.scenes.programs import Node, nodes_of, read_program
+from kddaug_hf.scenes.programs import Node, read_program
 from kddaug_hf.scenes.scene import Scene
+from kddaug_hf.settings import AugmentSettings
 from kddaug_hf.transforms import Templates
 from shapes import VALUES, scene, write_clevr
 from sources import SCENES, SPLITS, run_python, run_snippet, write_source
@@ -29,6 +31,11 @@ def clevr(tmp_path_factory):
 @pytest.fixture(scope="module")
 def real(shared_data, tmp_path_factory):
     return Corpus(augment(shared_data / "clevr", tmp_path_factory.mktemp("real") / "corpus")["corpus"])
+
+
+def nodes_of(stored):
+    """From the `program` column."""
+    return [Node(node["function"], tuple(node["inputs"]), tuple(node["value_inputs"])) for node in stored]
 
 
 def read_english(question, described):
@@ -266,3 +273,33 @@ def test_an_ambiguous_or_uncertain_reference_has_no_answer():
     for other in (red, [("size", "large")]):
         with pytest.raises(NoAnswer):
             execute(program, Scene([red, other]))
+
+
+def test_only_scenes_like_clevrs_make_templates_the_default_beside_questions(clevr, tmp_path):
+    source = shutil.copytree(clevr, tmp_path / "source")
+    import_corpus(source, tmp_path / "clevr")
+    for path in source.glob("*_scenes.json"):
+        path.write_text(path.read_text().replace('"shape"', '"name"'))
+    import_corpus(source, tmp_path / "own")
+    chosen = [_choose_recipe(Corpus(tmp_path / name), AugmentSettings()) for name in ("clevr", "own")]
+    assert chosen == ["templates", "balanced"]
+    assert augment(tmp_path / "own", recipe="templates", counting=5)["counts"]["number"]
+
+
+def test_a_scenes_keys_may_have_any_letter_case(tmp_path):
+    things = [{"ID": "a1", "Object ID": "b", "Name": "mug", "Attributes": {"Glaze": "matte"}, "X": 1, "Y": 2}]
+    (tmp_path / "shelf.json").write_text(json.dumps([{"Image_ID": 7, "Split": "val", "Objects": things}]))
+    import_corpus(tmp_path / "shelf.json", tmp_path / "corpus")
+    (row,) = Corpus(tmp_path / "corpus").table("scenes").to_pylist()
+    assert (row["split"], row["objects"][0]["position"]) == ("validation", [1, 2])
+    assert Scene.of(row).objects == [{"name": "mug", "glaze": "matte"}]
+
+
+def test_a_scenes_numbers_may_be_text_and_a_position_is_never_an_attribute(tmp_path):
+    things = [{"name": "mug.", "x": "1.5", "y": "2"}, {"name": "\uff4dug", "x": "n/a", "y": 3}]
+    described = {"image_id": 7, "objects": things, "relationships": {"left": [[1.0], ["0"]]}}
+    (tmp_path / "shelf.json").write_text(json.dumps([described]))
+    import_corpus(tmp_path / "shelf.json", tmp_path / "corpus")
+    (row,) = Corpus(tmp_path / "corpus").table("scenes").to_pylist()
+    assert [thing["position"] for thing in row["objects"]] == [[1.5, 2], None]
+    assert (Scene.of(row).objects, row["relationships"][0]["related"]) == ([{"name": "mug"}] * 2, [[1], [0]])

@@ -1,13 +1,14 @@
 """Which file of a source is what."""
 
 import filecmp
-import re
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.progress import log
+from kddaug_hf.readers.bottom_up import seems_features
 from kddaug_hf.readers.columns import Columns, no_questions_in
 from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps
 from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
@@ -95,7 +96,7 @@ def _find_official(layout: Layout, folder: Path, files: list[Path]) -> None:
 
 
 def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: ImportSettings) -> None:
-    tables, faults = [], []
+    tables = []
     for path in paths:
         try:
             shape = json_shape(path) if named([path], r".*\.jsonl?") else JsonShape({})
@@ -106,44 +107,80 @@ def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: Impo
             else:
                 tables += open_tables(path, shape, settings)
         except KddaugError as error:
-            if (
-                split_named(path.name)
-                or re.search("metadata|instances|coco|scene|annotation|question", path.name.lower())
-                or split_named(path.parent.name)
-            ):
+            if not paths[1:]:
                 raise
-            faults.append(error)
+            raise KddaugError(f"{error} If it is no part of the dataset, move it out of the folder.") from error
     used = [table for table in tables if table.has_questions or table.holds_pictures]
     if not layout.scenes and not any(table.has_questions for table in used):
-        raise faults[0] if faults else KddaugError(no_questions_in(layout.name, [(t.name, t.columns) for t in tables]))
-    for fault in faults:
-        log.warning("Not imported: %s", fault)
+        raise KddaugError(no_questions_in(layout.name, [(table.name, table.columns) for table in tables]))
     for table in tables:
         assert table.path
         if table in used:
             table.split = table.split or split_of(table.path.relative_to(folder))
+        elif _seems_to_ask(table):
+            raise KddaugError(
+                f"{table.name} seems to hold questions, but has no column of questions ({some(table.columns.names)}). "
+                "Give it the other tables' header, or move it out of the folder."
+            )
         elif (
             table.columns.image or table.columns.image_id or (split_named(table.path.name) and table.columns.names[1:])
         ):
             log.warning("Not imported: %s has no column of questions (%s).", table.name, some(table.columns.names))
     if any(table.split == "train" and table.has_questions for table in used):
-        for table in [table for table in used if table.has_questions and not table.split and not table.columns.split]:
-            log.warning("Not imported: %s names no split, and other files hold the training rows.", table.name)
-            used.remove(table)
+        unnamed = [table for table in used if table.has_questions and not table.split and not table.columns.split]
+        used = [table for table in used if table not in unnamed]
+        for table in unnamed:
+            if _asked(table).difference(*(_asked(other) for other in used if other.has_questions)):
+                raise KddaugError(
+                    f"{table.name} names no split, and other files hold the training rows. "
+                    "Put train, val or test in its name, or move it out of the folder."
+                )
+            log.warning("Not imported: %s only repeats the questions of other files.", table.name)
     layout.tables = sorted(used, key=lambda table: SPLITS.index(table.split or "train"))
     layout.table_files = {table.path for table in tables if table.has_questions and table.path}
+
+
+def _seems_to_ask(table: Table) -> bool:
+    """Whether most of the first records have a cell that ends in a question mark."""
+    try:
+        records = [record.values() for _, record in islice(table.records(), 20)]
+    except KddaugError:  # It is no table at all, as a file of features is not.
+        return False
+    asking = [any(isinstance(cell, str) and cell.endswith("?") for cell in cells) for cells in records]
+    return 2 * sum(asking) > len(asking)
+
+
+def _asked(table: Table) -> set[int]:
+    """A hash of each record's picture and question."""
+    names = (table.columns.image or table.columns.image_id, table.columns.question or table.columns.turns)
+    return {hash(str([record.get(name or "") for name in names])) for _, record in table.records()}
 
 
 def _find_features(layout: Layout, files: list[Path], settings: ImportSettings) -> None:
     features = [path for name in settings.features for path in files_below(Path(name))] or files
     given = [Path(name) for name in settings.features if Path(name).is_file() and not name.endswith(".pth")]
     layout.tsv = sorted({*given, *named(features, r".*\.tsv(\.\d+)?")} - layout.table_files)
-    layout.pth = by_image(named(features, r".*\.pth"), "--features")
+    pth = named(features, r".*\.pth")
+    if not settings.features and (layout.tsv or pth):
+        layout.tsv, pth = _without_strays(layout.tsv, pth, pictures_in(layout.picture_folder))
+    layout.pth = by_image(pth, "--features")
     if settings.features and not layout.tsv and not layout.pth:
         raise KddaugError(f"--features: there is no .tsv or .pth file in {some(settings.features)}.")
     beside = [*files, *features, *(other for path in given for other in path.parent.iterdir())]
     layout.objects_vocab = _vocabulary(settings.objects_vocab, beside, "objects")
     layout.attributes_vocab = _vocabulary(settings.attributes_vocab, beside, "attributes")
+
+
+def _without_strays(tsv: list[Path], pth: list[Path], pictures: list[Path]) -> tuple[list[Path], list[Path]]:
+    """The files that look like features; all of them, if the source has nothing else to show its images."""
+    images = {image_id(path.stem) for path in pictures}
+    by_name = any((image := image_id(path.stem)).isdigit() or image in images for path in pth)
+    likely = [path for path in tsv if seems_features(path)], pth if by_name else []
+    if not pictures and not any(likely):
+        return tsv, pth
+    if strays := sorted({*tsv, *pth}.difference(*likely)):
+        log.warning("Not taken for region features: %s. If they are, name them with --features.", some(strays))
+    return likely
 
 
 def pictures_in(folder: Path | None) -> list[Path]:

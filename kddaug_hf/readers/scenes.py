@@ -1,8 +1,9 @@
 """Scenes in CLEVR's layout, GQA's scene graphs, and a user's own."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from decimal import Decimal
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -15,10 +16,10 @@ from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import MOST_OBJECTS
 from kddaug_hf.readers.columns import Columns
 from kddaug_hf.readers.finding import image_id, split_named
-from kddaug_hf.readers.json_files import id_field, json_records
+from kddaug_hf.readers.json_files import id_field, json_records, lower_keys
 from kddaug_hf.scenes.families import classify
 
-_NOT_FAMILIES = ("id", "object_id", "attributes", "relations")
+_NOT_FAMILY = re.compile(r"(object[ _]?)?id|attributes|relations|[xywh]")
 
 
 class SceneReader:
@@ -40,6 +41,7 @@ class SceneReader:
         return scenes
 
     def _row(self, place: str, record: dict[str, Any], split: str) -> dict[str, Any]:
+        record = lower_keys(record)
         if (keys := tuple(record)) not in self._id_columns:
             columns = Columns(keys)
             self._id_columns[keys] = columns.image_id or columns.image or columns.id or "image_index"
@@ -53,12 +55,19 @@ class SceneReader:
             raise KddaugError(f"{place}: a scene may have {MOST_OBJECTS} objects at most.")
         try:
             related = _graph(objects) if isinstance(objects, dict) else record.get("relationships") or {}
+            related = {
+                name: [[int(str(i).removesuffix(".0")) for i in others] for others in lists]
+                for name, lists in related.items()
+            }
             if not all(
                 len(lists) == len(things) and all(0 <= i < len(things) for others in lists for i in others)
                 for lists in related.values()
             ):
                 raise ValueError
-            described = [{"attributes": self._attributes(thing), "position": _position(thing)} for thing in things]
+            described = [
+                {"attributes": self._attributes(thing), "position": _position(thing)}
+                for thing in map(lower_keys, things)
+            ]
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             raise KddaugError(f"{place}: an object's attributes, position or relationships are malformed.") from error
         return {
@@ -71,11 +80,13 @@ class SceneReader:
     def _attributes(self, thing: dict[str, Any]) -> list[dict[str, str]]:
         """Every field that holds text is a family. A bare list of `attributes` is sorted into the known families."""
         listed = thing.get("attributes")
-        fields = thing | listed if isinstance(listed, dict) else thing
+        fields = thing | lower_keys(listed) if isinstance(listed, dict) else thing
         pairs = [
-            (family.strip().lower(), value.strip().lower())
+            (family, text)
             for family, value in fields.items()
-            if isinstance(value, str) and value.strip() and family not in _NOT_FAMILIES
+            if isinstance(value, str)
+            and not _NOT_FAMILY.fullmatch(family)
+            and (text := unicodedata.normalize("NFKC", value).strip().lower().removesuffix("."))
         ]
         if isinstance(listed, list):
             self.complete = False
@@ -87,7 +98,7 @@ def _position(thing: dict[str, Any]) -> list[float] | None:
     """In pixels, with the depth if it is known."""
     if given := thing.get("pixel_coords") or thing.get("position"):
         return None if isinstance(given, str) else [float(value) for value in given]
-    if isinstance(thing.get("x"), int | Decimal) and isinstance(thing.get("y"), int | Decimal):
+    if all(re.fullmatch(r"-?[\d.]+([eE][+-]?\d+)?", str(thing.get(axis))) for axis in "xy"):
         return [float(thing["x"]) + float(thing.get("w", 0)) / 2, float(thing["y"]) + float(thing.get("h", 0)) / 2]
     return None
 
@@ -97,6 +108,6 @@ def _graph(objects: dict[str, Any]) -> dict[str, list[list[int]]]:
     position = {key: i for i, key in enumerate(objects)}
     related: dict[str, list[list[int]]] = defaultdict(lambda: [[] for _ in objects])
     for subject, thing in enumerate(objects.values()):
-        for relation in thing.get("relations", ()):
+        for relation in map(lower_keys, lower_keys(thing).get("relations", ())):
             related[relation["name"]][position[relation["object"]]].append(subject)
     return related
