@@ -1,5 +1,6 @@
 """VQA accuracy."""
 
+import statistics
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -57,5 +58,4 @@ def _by_program(scores: np.ndarray, rows: pa.Table) -> dict[str, dict[str, float
 
 
 def harmonic_mean(in_domain: float, out_of_distribution: float) -> float:
-    total = in_domain + out_of_distribution
-    return round(2 * in_domain * out_of_distribution / total, 2) if total else 0.0
+    return round(float(statistics.harmonic_mean([in_domain, out_of_distribution])), 2)

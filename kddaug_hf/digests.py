@@ -1,5 +1,6 @@
 """Stable hashes: cache keys, and random choices that depend on nothing but their subject."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,8 +20,7 @@ def files_digest(paths: Iterable[Path]) -> str:
     state = xxhash.xxh3_128()
     for path in paths:
         with path.open("rb") as file:
-            while block := file.read(1 << 22):
-                state.update(block)
+            hashlib.file_digest(file, lambda: state)
     return state.hexdigest()[:20]
 
 

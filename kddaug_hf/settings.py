@@ -12,6 +12,7 @@ SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DETECTOR, CLIP, TEACHER = "google/owlvit-base-patch32", "openai/clip-vit-base-patch32", "Salesforce/blip-vqa-base"
 REPO, VERSION = r"\w[\w.-]*/\w[\w.-]*", r"\w[\w.+-]*"
 BACKBONE, PIXELS, ATTRIBUTES = "microsoft/resnet-101", "pixels", "attributes"
+RECIPES = ("balanced", "basic", "extra", "templates")
 MODELS = ("updn", "lmh", "rubi", "css", "css+", "engine")
 _SHARE = {"least": 0, "most": 1}
 
@@ -274,7 +275,7 @@ class PairSettings(QuestionSettings):
     recipe: str | None = option(
         None,
         "which rows to make (default: balanced, or templates for scenes like CLEVR's)",
-        choices=("balanced", "basic", "extra", "templates"),
+        choices=RECIPES,
     )
     object_threshold: float | None = option(
         None,
@@ -282,10 +283,11 @@ class PairSettings(QuestionSettings):
         **_SHARE,
     )
     attribute_threshold: float = option(0.4, "score above which a detected attribute counts", **_SHARE)
-    yes_no_questions: int = option(3, "basic: yes/no questions drawn for each set of nouns", least=0)
     paraphrases: int = option(3, "basic: most paraphrases of a question; 0 needs no sentence model", least=0)
-    paraphrase_model: str = option(SENTENCE_MODEL, "the encoder that finds paraphrases", metavar="MODEL", path=True)
-    paraphrase_threshold: float = option(0.95, "cosine above which two questions are paraphrases", **_SHARE)
+    paraphrase_model: str = option(
+        SENTENCE_MODEL, "basic: the encoder that finds paraphrases", metavar="MODEL", path=True
+    )
+    paraphrase_threshold: float = option(0.95, "basic: cosine above which two questions are paraphrases", **_SHARE)
     keep: float | None = option(
         None,
         "the CLIP filter: keep this share of the pairs (default: 0.1 for extra, else all)",
@@ -307,10 +309,6 @@ class AugmentSettings(JoinSettings, ImportSettings, DetectSettings, FitSettings,
     growth: float = option(5.0, "balanced: most new rows for each original one", above=0)
     min_confidence: float | None = option(
         None, "balanced: least confidence of a label (default: 0.35 with a pretrained teacher, else 0.3)", **_SHARE
-    )
-    most_per_question: int = option(1000, "balanced: most new rows with one question", least=1)
-    most_per_image: int | None = option(
-        None, "balanced: most new rows of one image (default: three times the mean)", least=1
     )
     clip: str | None = option(
         None, f"a CLIP-like model (default: that of the corpus's embeddings, or {CLIP})", metavar="MODEL", path=True
@@ -347,6 +345,13 @@ class AugmentSettings(JoinSettings, ImportSettings, DetectSettings, FitSettings,
             )
         if self.clip and min(self.kept_share, self.keep_initial) == 1 and self.keep is None:
             raise KddaugError("--clip names the model for --keep or --keep-initial; give one of those too.")
+
+    def require_own_recipe(self) -> None:
+        """Refuse a setting that would be ignored. One whose help begins with a recipe's name is for that alone."""
+        for setting in fields(self):
+            recipe = setting.metadata["help"].partition(":")[0]
+            if recipe in RECIPES and recipe != self.recipe and getattr(self, setting.name) not in (setting.default, 0):
+                raise KddaugError(f"{flag(setting.name)} is for --recipe {recipe}, and this run's is {self.recipe}.")
 
     @property
     def names_teachers(self) -> bool:

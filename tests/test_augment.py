@@ -8,9 +8,10 @@ from hypothesis import assume, given, settings
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, augment
 from kddaug_hf.corpus.vocabularies import question_words
-from kddaug_hf.recipes import run, shards
+from kddaug_hf.recipes import run
 from kddaug_hf.recipes.teachers import audit_images
-from kddaug_hf.recipes.training_set import TrainingSet
+from kddaug_hf.steps import shards
+from kddaug_hf.steps.training_set import TrainingSet
 from sources import BASIC, SCENES, SPLITS, TINY, flags, relabel, row, run_on_two_processes, write_source
 from strategies import rows_about, scenes_of
 
@@ -175,3 +176,15 @@ def test_a_users_model_in_the_teacher_folder_is_not_replaced(corpus):
     kddaug_hf.train(corpus, corpus / "teacher", **TINY)
     with pytest.raises(KddaugError, match="a model of your own"):
         augment(corpus, **BASIC, **TINY)
+
+
+def test_a_teacher_that_is_replaced_is_kept(corpus):
+    earlier = (corpus / "teacher/model.safetensors").read_bytes()
+    augment(corpus, seed=1, **BASIC, **TINY)
+    (kept,) = corpus.glob("teacher-*/model.safetensors")
+    assert kept.read_bytes() == earlier != (corpus / "teacher/model.safetensors").read_bytes()
+
+
+def test_another_recipes_option_is_refused(corpus):
+    with pytest.raises(KddaugError, match="--growth is for --recipe balanced"):
+        augment(corpus, recipe="basic", growth=2)

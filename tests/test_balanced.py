@@ -6,7 +6,7 @@ import torch
 
 from kddaug_hf import Corpus, augment
 from kddaug_hf.corpus.schema import with_columns
-from kddaug_hf.recipes.choices import can_teach
+from kddaug_hf.recipes.method_choice import can_teach
 from kddaug_hf.text.forms import claim_of, plain_form, sought_noun, topic_of
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.transforms import Agreement, Balance, Detections, NounCheck, Screen, WiderRules, questions_with_variants

@@ -37,7 +37,7 @@ def test_compare_reports_what_train_and_evaluate_give_and_reuses_its_runs(corpus
     assert len(ElementTree.parse(corpus / "comparison/plot.svg").findall(".//{*}circle")) == 3 * (4 * 2 + 1)
     assert "| updn, control |" in (corpus / "comparison/table.md").read_text()
 
-    monkeypatch.setattr("kddaug_hf.comparison.students.train", None)
+    monkeypatch.setattr("kddaug_hf.commands.compared_students.train", None)
     assert main(["compare", str(corpus), "--seeds", "2", "--json", *flags(TINY)]) == 0
     assert json.loads(capsys.readouterr().out)["students"] == result["students"]
 
@@ -132,3 +132,9 @@ def test_the_papers_recipes_run_at_toy_size(augmented, default_models, sentence_
             main(list(map(str, ["train", corpus, "--out", tmp_path / "model", "--augmented", "basic", *options]))) == 0
         )
         assert json.loads((tmp_path / "model/training.json").read_text())["objective"] == path.stem
+
+
+def test_a_student_that_cannot_be_trained_is_refused_before_any_is(corpus):
+    with pytest.raises(KddaugError, match="alone schedule"):
+        compare(corpus, model="lmh", alone=True, **TINY)
+    assert not (corpus / ".work/students").exists()

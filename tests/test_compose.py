@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.plain.pairs import nearest, reasonable_pairs
+from kddaug_hf.models import sentences
 from kddaug_hf.text.inflection import plural
 from kddaug_hf.text.questions import question_key
-from kddaug_hf.transforms import Compose, InitialAnswers, Paraphrases, select_questions, sentences
+from kddaug_hf.transforms import Compose, InitialAnswers, Paraphrases, select_questions
 from kddaug_hf.transforms.rules import human_rows
 from kddaug_hf.transforms.selection import borrowed, distinct_questions
 from sources import fitted, objects_table, row, rows_table

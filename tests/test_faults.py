@@ -12,7 +12,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.demo.world import write_world
 from kddaug_hf.models.predictor import predictor_for
 from kddaug_hf.models.storage import StoredModel
-from kddaug_hf.recipes import perception
+from kddaug_hf.steps import perception
 from kddaug_hf.training import objectives, trainer
 from kddaug_hf.transforms import Embed, Label
 from sources import BASIC, ROOT, TINY, flags, reimport_with_another_question, relabel, run_python

@@ -13,7 +13,7 @@ from transformers import AutoModel
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, evaluate, push, train
 from kddaug_hf.cli.main import main
-from kddaug_hf.recipes.grids import require_grid
+from kddaug_hf.steps.grids import require_grid
 from shapes import write_clevr
 from sources import (
     SCENES,

@@ -16,8 +16,9 @@ from kddaug_hf.models.detector import Detector, distinct_boxes
 from kddaug_hf.models.picture_teachers import mend, picture_teacher
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.storage import StoredModel
-from kddaug_hf.recipes import choices
-from kddaug_hf.settings import TEACHER
+from kddaug_hf.recipes import teacher_choice
+from kddaug_hf.settings import TEACHER, AugmentSettings
+from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.text.questions import question_type
 from kddaug_hf.transforms import Detect, Label, detector_nouns
 from sources import SCENES, SPLITS, TINY, flags, row, rows_table, run_on_two_processes, write_source
@@ -40,7 +41,7 @@ def pairs():
 def from_photos(photos, default_models, tmp_path_factory):
     folder = tmp_path_factory.mktemp("from-photos") / "corpus"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(choices, "_FEWEST_AUDITED", 1)
+        patch.setattr(teacher_choice, "_FEWEST_AUDITED", 1)
         patch.setattr("kddaug_hf.recipes.run.can_teach", lambda *_: True)
         return folder, augment(photos, folder, min_confidence=0, **TINY)
 
@@ -142,8 +143,8 @@ def test_no_teacher_is_trained_that_cannot_win_and_no_picture_is_detected_twice(
     from_photos, photos, tmp_path, monkeypatch
 ):
     folder = shutil.copytree(from_photos[0], tmp_path / "corpus")
-    monkeypatch.setattr(choices, "_audit_alone", lambda *_: {"rows": 90, "accuracy": 80.0, "prior": 35.0})
-    monkeypatch.setattr(choices, "train_teacher", None)
+    monkeypatch.setattr(teacher_choice, "_audit_alone", lambda *_: {"rows": 90, "accuracy": 80.0, "prior": 35.0})
+    monkeypatch.setattr(teacher_choice, "train_teacher", None)
     monkeypatch.setattr(Detector, "__call__", None)
     summary = augment(photos, folder, recipe="basic", paraphrases=0, max_rows=20)
     assert summary["decisions"][0].startswith(f"{TEACHER} teaches")
@@ -170,6 +171,30 @@ def test_a_student_answers_about_a_new_picture_as_it_does_in_the_corpus(
     assert json.loads(capsys.readouterr().out)["confidence"] == pytest.approx(expected.item(), abs=1e-4)
     with pytest.raises(KddaugError, match="trained on imported features"):
         kddaug_hf.predict(augmented / "teacher", picture, question)
+
+
+def test_features_made_to_evaluate_one_model_serve_no_other_use(from_photos, photos, tmp_path):
+    kddaug_hf.train(from_photos[0], model := tmp_path / "model", **TINY)
+    shutil.copytree(photos / "validation", tmp_path / "source/train")
+    kddaug_hf.import_corpus(tmp_path / "source", folder := tmp_path / "corpus")
+    record = json.loads((model / "training.json").read_text())
+    for nouns in (["circle"], ["square", "star"]):
+        record["detector"]["nouns"] = nouns
+        (model / "training.json").write_text(json.dumps(record))
+        kddaug_hf.evaluate(model, folder, split="train")
+        assert Corpus(folder).configs["features"]["vocabulary"] == nouns
+    kddaug_hf.train(folder, tmp_path / "own", **TINY)
+    assert Corpus(folder).configs["features"]["vocabulary"] == detector_nouns(Corpus(folder).table())
+
+
+def test_a_pair_is_trained_where_features_are_complete_and_pictures_are_not(world, tmp_path):
+    source = shutil.copytree(world, tmp_path / "source")
+    kddaug_hf.import_corpus(source, tmp_path / "all")
+    (source / "images" / f"{Corpus(tmp_path / 'all').table()['image_id'][0]}.png").unlink()
+    kddaug_hf.import_corpus(source, tmp_path / "corpus")
+    data = TrainingSet(Corpus(tmp_path / "corpus"))
+    data.corpus.manifest["source"]["layout"] = "table"
+    assert "no picture" in teacher_choice.teacher_plan(data, AugmentSettings()).must_train
 
 
 def test_the_detector_supplies_objects_for_six_column_features_and_leaves_them_as_they_are(tiny, photos, tmp_path):
@@ -223,7 +248,7 @@ def test_a_model_of_the_wrong_kind_or_none_is_refused_before_detection(
 
 
 def test_a_teacher_too_weak_for_everything_makes_no_rows(photos, default_models, tmp_path, monkeypatch):
-    monkeypatch.setattr(choices, "_FEWEST_AUDITED", 1)
+    monkeypatch.setattr(teacher_choice, "_FEWEST_AUDITED", 1)
     with pytest.raises(KddaugError, match=r"No new row.*too weak.*--train-teacher"):
         augment(photos, tmp_path / "corpus", **TINY)
 

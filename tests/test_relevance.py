@@ -11,7 +11,8 @@ from kddaug_hf.corpus.schema import schema_of
 from kddaug_hf.digests import hashes
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.transforms import Compose, Relevance, select_every_question
-from kddaug_hf.transforms.relevance import statement, top_cut
+from kddaug_hf.transforms.rank import statement
+from kddaug_hf.transforms.relevance import top_cut
 from sources import fitted, objects_table, relabel
 from strategies import rows_about, scenes_of
 

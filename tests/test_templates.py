@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from kddaug_hf import Corpus, KddaugError, augment, export, import_corpus, push
 from kddaug_hf.commands.augment import _choose_recipe
-from kddaug_hf.recipes.templates import families_of
 from kddaug_hf.scenes.executor import NoAnswer, execute
+from kddaug_hf.scenes.families import families_of
 from kddaug_hf.scenes.programs import Node, read_program
 from kddaug_hf.scenes.scene import Scene
 from kddaug_hf.settings import AugmentSettings

@@ -18,7 +18,7 @@ from kddaug_hf.training import trainer
 from kddaug_hf.training.batches import TrainingRows
 from kddaug_hf.training.defaults import finetune_phase, first_phase, hidden_size
 from kddaug_hf.training.hints import Hints
-from kddaug_hf.training.new_models import grown_model
+from kddaug_hf.training.new_models import grown_model, new_model
 from sources import (
     ROOT,
     SCENES,
@@ -54,7 +54,7 @@ def test_defaults_are_the_papers_at_the_papers_size():
         2e-3,
     )
     assert (second.epochs, second.batch_size, second.learning_rate) == (5, 512, 2e-4)
-    assert frequent_answers({"yes": 400_000, "No": 8, "no": 1, "rare": 8, "a": 99}) == ["No", "yes"]
+    assert frequent_answers({"yes": 400_000, "No": 8, "no": 1, "rare": 8, "the": 99}) == ["No", "yes"]
     assert frequent_answers({"yes": 9, "rare": 1}) == ["rare", "yes"]
 
 
@@ -182,3 +182,9 @@ def test_training_leaves_a_callers_accelerator_alone(corpus, tmp_path):
     make = "print(accelerate.Accelerator(mixed_precision='bf16', cpu=True).mixed_precision)"
     code = f"import accelerate, kddaug_hf; {make}; {call}; {make}"
     assert run_python("-c", code, ACCELERATE_USE_CPU="true").split() == ["bf16", "bf16"]
+
+
+def test_long_questions_are_read_to_their_end():
+    short, long = ([row(i, "Is it" + f" x{i}" * n, "no", []) for i in range(9)] for n in (3, 30))
+    settings = TrainSettings(hidden_size=4, word_vectors="random")
+    assert [new_model(rows_table(rows), 4, settings).config.max_words for rows in (short, long)] == [14, 32]

@@ -41,7 +41,7 @@ def blip2():
 
 
 def vilt():
-    labels = dict(enumerate(["yes", "no", "mauve", "none", "0", "a"]))
+    labels = dict(enumerate(["yes", "no", "mauve", "none", "0", "the"]))
     model = t.ViltForQuestionAnswering(t.ViltConfig(**TEXT, image_size=32, patch_size=8, id2label=labels))
     return model, t.ViltProcessor(t.ViltImageProcessorPil(size={"shortest_edge": 32}, size_divisor=8), tokenizer())
 

@@ -17,9 +17,11 @@ from kddaug_hf import Corpus
 from kddaug_hf.corpus.writer import update_corpus
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.pretrained import load_text_encoder
+from kddaug_hf.models.sentences import nearest_others
+from kddaug_hf.models.tagger import MODEL, load_tagger
 from kddaug_hf.recipes.run import IMAGES_PER_SHARD
-from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import SENTENCE_MODEL, AugmentSettings
+from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import (
     Compose,
     Nouns,
@@ -30,8 +32,6 @@ from kddaug_hf.transforms import (
     select_every_question,
     select_questions,
 )
-from kddaug_hf.transforms.sentences import nearest_others
-from kddaug_hf.transforms.tagger import MODEL, load_tagger
 
 CLIP = "google/siglip-base-patch16-224"
 _DEFAULTS = AugmentSettings()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import kddaug_hf
 from benchmarks.measuring import COMMAND, FUNCTION, MAP, Timing, command, mapped, timed, timing
 from benchmarks.workloads import Workload
-from kddaug_hf.recipes.templates import families_of
+from kddaug_hf.scenes.families import families_of
 from kddaug_hf.transforms import Templates
 
 

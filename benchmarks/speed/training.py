@@ -14,8 +14,8 @@ from benchmarks.measuring import COMMAND, FUNCTION, PLAIN, Run, Timing, command,
 from benchmarks.plain.updn import PlainUpDn
 from benchmarks.workloads import Workload
 from kddaug_hf.corpus.features import FeatureStore
-from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TrainSettings
+from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.training.batches import TrainingRows
 from kddaug_hf.training.defaults import Phase, first_phase
 from kddaug_hf.training.new_models import new_model

@@ -17,13 +17,17 @@ from kddaug_hf.errors import KddaugError
 
 
 class Command(NamedTuple):
-    """`function` is a name in `kddaug_hf`, `show` one in `cli.tables`, and `arguments` map a name to its help."""
+    """`function` is a name in `kddaug_hf`, `show` one in `cli.show`, and `arguments` map a name to its help.
+
+    They are text, except for the `numbers`.
+    """
 
     summary: str
     function: str
     settings: type[settings.Settings]
     show: str
     arguments: dict[str, str]
+    numbers: tuple[str, ...] = ()
 
 
 _CORPUS, _MODEL = "a corpus: a folder or org/name@tag", "a model: a folder or org/name@tag"
@@ -70,6 +74,7 @@ COMMANDS = {
         "make a corpus with a share of the training images",
         "subset", settings.SubsetSettings, "show_import",
         {"corpus": _CORPUS, "--out": "the corpus folder to write", "--images": "the share to keep, such as 0.05"},
+        numbers=("--images",),
     ),
     "resplit": Command(
         "make a corpus whose answer priors change between training and test (not the official VQA-CP)",
@@ -103,7 +108,7 @@ def build_parser() -> argparse.ArgumentParser:
             if argument[0].isalpha():
                 sub.add_argument(argument, metavar=argument.upper(), help=text)
             else:
-                kind = float if argument == "--images" else str
+                kind = float if argument in command.numbers else str
                 sub.add_argument(argument.strip("[]"), required=argument[0] != "[", type=kind, help=text)
         sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
         sub.add_argument(
@@ -133,7 +138,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if speaks and as_json:
         print(json.dumps(result))
     elif speaks:
-        getattr(import_module("kddaug_hf.cli.tables"), command.show)(result)
+        getattr(import_module("kddaug_hf.cli.show"), command.show)(result)
     return 0
 
 

@@ -19,11 +19,12 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.recipes import balanced, paper, templates
 from kddaug_hf.recipes.estimate import estimate
-from kddaug_hf.recipes.perception import needs_detection
 from kddaug_hf.recipes.run import Run
-from kddaug_hf.recipes.shards import Shards
 from kddaug_hf.report.page import REPORT, SIGNATURE
+from kddaug_hf.scenes.families import families_of
 from kddaug_hf.settings import AugmentSettings, ImportSettings, flag, is_hub_id
+from kddaug_hf.steps.perception import needs_detection
+from kddaug_hf.steps.shards import Shards
 
 RECIPES = {"balanced": balanced, "basic": paper, "extra": paper, "templates": templates}
 
@@ -82,9 +83,10 @@ def _choose_recipe(corpus: Corpus, settings: AugmentSettings) -> str:
         scenic = "scenes" in corpus.configs
         if scenic and corpus.has_training_rows:  # Only a rendered world of shapes, as CLEVR's, surely lists everything.
             scenes = corpus.table("scenes").filter(pc.field("split") == "train")
-            families = templates.families_of(scenes, corpus.configs["scenes"]["complete"])
+            families = families_of(scenes, corpus.configs["scenes"]["complete"])
             scenic = families.complete and families.noun == "shape"
         settings.recipe = "templates" if scenic else "balanced"
+    settings.require_own_recipe()
     if settings.recipe == "templates" and (settings.names_teachers or settings.keep or settings.keep_initial < 1):
         raise KddaugError("The templates recipe answers from the scenes, so it takes no teacher and no CLIP option.")
     return settings.name or settings.recipe

@@ -1,20 +1,20 @@
 """`kddaug compare`: students with and without each config, as the papers' tables."""
 
 from collections import defaultdict
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from kddaug_hf.atomic import require_ours, update_folder
+from kddaug_hf.commands.compared_students import augmented_subset, prior_scores, students
 from kddaug_hf.commands.train import chosen_model, chosen_schedule, require_inputs
-from kddaug_hf.comparison.students import prior_scores, students
-from kddaug_hf.comparison.subsets import augmented_subset
-from kddaug_hf.comparison.summary import SIDES, markdown, plot, summarise
 from kddaug_hf.corpus.manifest import augmented_configs, is_outdated, record_bytes
 from kddaug_hf.corpus.schema import COMPARISON, ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
+from kddaug_hf.report.comparison import SIDES, markdown, plot, summarise
 from kddaug_hf.settings import CompareSettings, StudentSettings, TrainSettings
 
 _RESULTS = "comparison.json"
@@ -68,9 +68,13 @@ def _compare(sides: Sides, configs: list[str], settings: CompareSettings) -> lis
     for corpus, model, config in product(corpora, models, configs):  # Refuse now what would be refused an hour on.
         chosen_model(corpus, student := TrainSettings(**shared, model=model, augmented=config))
         chosen_schedule(corpus, student)
+        if settings.alone:
+            chosen_schedule(corpus, replace(student, schedule="alone"))
     for model in models:
         for corpus in corpora:
-            require_inputs(corpus, TrainSettings(**shared, model=model))
+            features = require_inputs(corpus, TrainSettings(**shared, model=model))
+            for split in (place[1] for place in sides.values() if place and place[0] is corpus):
+                features.positions(corpus.table(ORIGINAL, split, ["image_id"])[0].unique().to_pylist())
         for seed in range(settings.seed, settings.seed + settings.seeds):
             options = shared | {"model": model, "seed": seed}
             scores = {corpus: dict(students(corpus, configs, options, settings.alone)) for corpus in corpora}

@@ -13,9 +13,9 @@ from kddaug_hf.exports.vqa import PREDICTIONS_SIGNATURE, write_predictions
 from kddaug_hf.models.detector import recorded_detector
 from kddaug_hf.models.predictor import predictor_for
 from kddaug_hf.models.storage import StoredModel, require_fit
-from kddaug_hf.recipes.grids import require_grid
-from kddaug_hf.recipes.perception import add_regions
 from kddaug_hf.settings import ATTRIBUTES, PIXELS, EvaluateSettings, is_hub_id
+from kddaug_hf.steps.grids import require_grid
+from kddaug_hf.steps.perception import add_regions
 
 
 def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str,
         if recorded and not settings.detector and recorded not in (PIXELS, ATTRIBUTES) and not is_hub_id(recorded):
             raise KddaugError(f"{model} looks through a backbone in a folder named {recorded}; give it as --detector.")
         require_grid(source, settings.detector or recorded, settings.precision)
-    elif made_by and "features" not in source.configs and "images" in source.configs:
+    elif made_by and "images" in source.configs and _lacks_features(source, made_by["nouns"]):
         add_regions(source, recorded_detector(made_by, settings.detector, settings.precision), ["features"])
     features = FeatureStore(source, student.store)
     require_fit(stored, student, features.size, source.configs[student.store])
@@ -49,3 +49,9 @@ def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str,
     if settings.predictions:
         write_predictions(Path(settings.predictions), rows, answers)
     return score_rows(answers, split, rows, settings.official) | {"predictions": settings.predictions}
+
+
+def _lacks_features(corpus: Corpus, nouns: list[str]) -> bool:
+    """Whether it has none, or only those that were made to evaluate a model with other `nouns`."""
+    record = corpus.configs.get("features")
+    return not record or (record.get("borrowed", False) and record["vocabulary"] != nouns)

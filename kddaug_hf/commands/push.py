@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from kddaug_hf.atomic import finish_update, hold_still
-from kddaug_hf.cards.dataset import dataset_card
 from kddaug_hf.cards.document import CARD
 from kddaug_hf.cards.model import model_card
+from kddaug_hf.corpus.card import dataset_card
 from kddaug_hf.corpus.manifest import MANIFEST, augmented_configs, data_files, read_manifest, read_record, record_bytes
 from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS
 from kddaug_hf.corpus.store import Corpus

@@ -10,10 +10,10 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.storage import StoredModel, require_fit, require_model_folder, save_model
 from kddaug_hf.models.word_vectors import chosen_source
-from kddaug_hf.recipes.grids import require_grid
-from kddaug_hf.recipes.perception import require_detected
-from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import TrainSettings
+from kddaug_hf.steps.grids import require_grid
+from kddaug_hf.steps.perception import require_detected
+from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.training.defaults import FROM_SCRATCH, augmented_phase
 from kddaug_hf.training.new_models import new_student
 from kddaug_hf.training.phases import train_on_augmented, train_on_original

@@ -101,3 +101,8 @@ def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
         else:
             table = table.append_column(field, array.cast(field.type))
     return table.replace_schema_metadata(ROW_SCHEMA.metadata if table.schema.equals(ROW_SCHEMA) else None)
+
+
+def exceeds(score: float, threshold: float) -> bool:
+    """Scores are stored as float32, in which 0.8 is a little over 0.8."""
+    return score > threshold + 1e-7

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kddaug_hf.atomic import require_ours, update_folder
-from kddaug_hf.cards.dataset import dataset_card
 from kddaug_hf.cards.document import CARD
+from kddaug_hf.corpus.card import dataset_card
 from kddaug_hf.corpus.manifest import (
     MANIFEST,
     NAME,

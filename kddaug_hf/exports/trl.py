@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from kddaug_hf.arrays import factorize, offsets
-from kddaug_hf.cards.dataset import configs_metadata
 from kddaug_hf.cards.document import CARD, render_card
+from kddaug_hf.corpus.card import configs_metadata
 from kddaug_hf.corpus.manifest import data_files
 from kddaug_hf.corpus.schema import CONVERSATIONS
 from kddaug_hf.corpus.store import Corpus

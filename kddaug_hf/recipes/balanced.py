@@ -11,11 +11,11 @@ from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.progress import bar, log
-from kddaug_hf.recipes.funnel import Funnel, why_empty
 from kddaug_hf.recipes.paper import by_image
 from kddaug_hf.recipes.run import Run
-from kddaug_hf.recipes.shards import Shards, make_shards, map_shards
 from kddaug_hf.settings import PairSettings
+from kddaug_hf.steps.funnel import Funnel, why_empty
+from kddaug_hf.steps.shards import Shards, make_shards, map_shards
 from kddaug_hf.transforms import (
     Absent,
     Agreement,
@@ -36,7 +36,7 @@ from kddaug_hf.transforms import (
 SCHEDULE = "mixed"
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
 VERSIONS = (5, Compose.version, InitialAnswers.version)
-_IMAGE_CAP = 3
+_IMAGE_CAP, _QUESTION_CAP = 3, 1000
 
 
 def budget(run: Run) -> int:
@@ -70,7 +70,7 @@ def make_rows(run: Run) -> Shards:
     if run.sees_pictures and "exist" in shares:  # Both the detector and the teacher vouch for these rows.
         shares = shares | {"exist": 2 * shares["exist"]}
     screened = run.require_rows(labelled.map("screen", Screen(settings.min_confidence)))
-    caps = settings.most_per_image or math.ceil(_IMAGE_CAP * per_image), settings.most_per_question
+    caps = math.ceil(_IMAGE_CAP * per_image), _QUESTION_CAP
     balance = Balance(screened.tables(list(Balance.columns)), rows, budget(run), shares, *caps, settings.seed)
     return run.sample(screened.map("balance", balance))
 

@@ -13,11 +13,9 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.detector import Detector
 from kddaug_hf.recipes import balanced, paper, templates
-from kddaug_hf.recipes.choices import must_train
-from kddaug_hf.recipes.perception import needs_detection
 from kddaug_hf.recipes.run import Run
-from kddaug_hf.recipes.teachers import is_pretrained
 from kddaug_hf.settings import DETECTOR
+from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.training.defaults import first_phase, hidden_size
 from kddaug_hf.transforms import Compose, Detect, Detections, Nouns, Rules
@@ -47,10 +45,7 @@ def estimate(run: Run) -> dict[str, Any]:
         step("detect", pictures, _DETECT)
     if min(settings.kept_share, settings.keep_initial) < 1 and "embeddings" not in corpus.configs:
         step("embed", pictures, _EMBED)
-    pretrained = sum(map(is_pretrained, [*settings.teacher, *settings.in_domain_teacher]))
-    trains = settings.train_teacher
-    if not settings.names_teachers:
-        trains, pretrained = (True, 0) if must_train(data) else (False, 1)
+    trains, pretrained = run.plan.trains, len(run.plan.pretrained)
 
     width, (regions, size) = hidden_size(settings, len(data.rows)), (36, 517)
     if "features" in corpus.configs:

@@ -12,11 +12,10 @@ from kddaug_hf.arrays import about
 from kddaug_hf.digests import digest
 from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.progress import bar, log
-from kddaug_hf.recipes.choices import must_train
-from kddaug_hf.recipes.funnel import Funnel
 from kddaug_hf.recipes.run import Run
-from kddaug_hf.recipes.shards import Shards, make_shards
 from kddaug_hf.settings import PairSettings, public_name
+from kddaug_hf.steps.funnel import Funnel
+from kddaug_hf.steps.shards import Shards, make_shards
 from kddaug_hf.transforms import (
     Compose,
     InitialAnswers,
@@ -47,7 +46,7 @@ def make_rows(run: Run) -> Shards:
 
 def _initial_answers(run: Run) -> dict[str, Any]:
     """The paper mixes them all in. Where the teacher was the audit's choice, so are they."""
-    if run.settings.names_teachers or must_train(run.data):
+    if run.settings.names_teachers or run.plan.must_train:
         return {"use_initial_answers": run.settings.initial_answers is not False}
     methods = run.better_rules(Rules, run.detections) + ["paraphrase"] * (run.settings.initial_answers is not False)
     return {"trusted": methods} if run.sees_pictures else {"use_initial_answers": methods}
@@ -68,7 +67,7 @@ def make_pairs(run: Run) -> Shards:
 def questions_of(rows: pa.Table, rules: Rules, settings: PairSettings) -> tuple[pa.Table, Tally]:
     if settings.recipe == "extra":
         return select_every_question(rows, rules, settings.allow_sensitive)
-    return select_questions(rows, rules, settings.seed, settings.yes_no_questions, settings.allow_sensitive)
+    return select_questions(rows, rules, settings.seed, settings.allow_sensitive)
 
 
 def _pairs(run: Run, encoder: SentenceEncoder | None, funnel: Funnel) -> Iterator[pa.Table]:

@@ -12,13 +12,14 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.progress import log
 from kddaug_hf.recipes.audit import audit
-from kddaug_hf.recipes.choices import can_teach, choose_teachers, compare_prior, compare_rules, must_train
-from kddaug_hf.recipes.funnel import Funnel, why_empty
-from kddaug_hf.recipes.perception import require_detected, require_embedded
-from kddaug_hf.recipes.shards import Shards
-from kddaug_hf.recipes.teachers import Appointed, in_audit, is_pretrained
-from kddaug_hf.recipes.training_set import TrainingSet
-from kddaug_hf.settings import CLIP, TEACHER, AugmentSettings, is_hub_id
+from kddaug_hf.recipes.method_choice import can_teach, compare_prior, compare_rules
+from kddaug_hf.recipes.teacher_choice import TeacherPlan, choose_teachers, teacher_plan
+from kddaug_hf.recipes.teachers import Appointed, in_audit
+from kddaug_hf.settings import CLIP, AugmentSettings, is_hub_id
+from kddaug_hf.steps.funnel import Funnel, why_empty
+from kddaug_hf.steps.perception import require_detected, require_embedded
+from kddaug_hf.steps.shards import Shards
+from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import Detections, Label, Relevance, Rules, Sample
 from kddaug_hf.transforms.teacher_weights import fixed_weights
 
@@ -40,17 +41,17 @@ class Run:
     def data(self) -> TrainingSet:
         return TrainingSet(self.corpus)
 
+    @cached_property
+    def plan(self) -> TeacherPlan:
+        return teacher_plan(self.data, self.settings)
+
     def check_models(self) -> None:
         """Fail now, not after the detector has run, if a model that is named cannot be had or does not fit."""
-        settings = self.settings
-        named = [*settings.in_domain_teacher, *settings.teacher]
-        ready = "features" in self.corpus.configs or all(map(is_pretrained, named))
-        if named and ready and not settings.train_teacher:
+        settings, plan = self.settings, self.plan
+        if plan.named and not plan.trains and ("features" in self.corpus.configs or plan.named == plan.pretrained):
             self.labeller(self.data.rows)
-        elif not named and (settings.train_teacher or must_train(self.data)):
+        elif plan.trains and not plan.named:
             fixed_weights(settings.teacher_weights, [True, False])
-        elif not settings.names_teachers:
-            is_pretrained(TEACHER)
         if min(settings.kept_share, settings.keep_initial) < 1:
             _ = self.relevance
 
@@ -73,7 +74,7 @@ class Run:
 
     @cached_property
     def teachers(self) -> list[Appointed]:
-        teachers, why = choose_teachers(self.data, self.settings)
+        teachers, why = choose_teachers(self.data, self.settings, self.plan)
         self.models += [member.record for member in teachers]
         self.decide(why)
         return teachers
@@ -85,9 +86,7 @@ class Run:
     @cached_property
     def images_per_shard(self) -> int:
         """A shard is labelled in one go, which is slow for a teacher that looks at pictures."""
-        names = [*self.settings.teacher, *self.settings.in_domain_teacher]
-        looks = any(map(is_pretrained, names)) if self.settings.names_teachers else not must_train(self.data)
-        return 50 if looks else IMAGES_PER_SHARD
+        return 50 if self.plan.pretrained else IMAGES_PER_SHARD
 
     def image_shards(self) -> list[pa.Table]:
         images, size = pa.table({"image_id": self.data.images}), self.images_per_shard

@@ -1,5 +1,6 @@
 """The teachers of a run: those that were named, a pair trained here, or the pretrained default."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,9 @@ from kddaug_hf.models.storage import StoredModel, require_fit, require_model_fol
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
-from kddaug_hf.recipes.perception import require_detected
-from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import AugmentSettings, FitSettings, is_hub_id
+from kddaug_hf.steps.perception import require_detected
+from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.training.new_models import new_model
 from kddaug_hf.training.phases import VERSION, train_on_original
 from kddaug_hf.training.record import training_record
@@ -114,11 +115,14 @@ def train_teacher(data: TrainingSet, settings: AugmentSettings) -> Appointed:
     if reusable:
         log.info("Reusing the teacher in %s.", folder)
     else:
-        log.info("Training the LMH-CSS teacher pair%s.", f", in place of the one in {folder}" if earlier else "")
+        log.info("Training the LMH-CSS teacher pair.")
         features, rows = FeatureStore(corpus), data.rows_with_nouns.filter(pc.invert(in_audit(data)))
         model = new_model(rows, features.size, fit, "css")
         phase = train_on_original(corpus, features, model, rows, "css", fit)
         if processes().is_main_process:
+            if earlier:  # It may have taken hours, and configs name it.
+                kept = shutil.copytree(folder, f"{folder}-{digest(earlier)[:8]}", dirs_exist_ok=True)
+                log.info("The earlier teacher, which had other settings or data, is now in %s.", kept)
             record = training_record(model, corpus, features, "css", fit, [phase])
             save_model(model, folder, record | {"inputs": inputs, "unseen": digest(audit_images(data))})
         processes().wait_for_everyone()

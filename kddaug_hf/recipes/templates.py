@@ -1,20 +1,18 @@
 """The second paper's recipe: simple questions made from each scene's attributes."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.arrays import list_lengths
 from kddaug_hf.corpus.schema import PER_IMAGE
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.recipes.run import Run
-from kddaug_hf.recipes.shards import Shards, map_shards
-from kddaug_hf.scenes.families import NAME, Families, classify, read_families
+from kddaug_hf.scenes.families import NAME, classify, families_of, read_families
 from kddaug_hf.settings import TemplateSettings
+from kddaug_hf.steps.shards import Shards, map_shards
 from kddaug_hf.transforms import Templates
 
 SCHEDULE = "joint"
@@ -51,19 +49,6 @@ def prepare(run: Run) -> tuple[pa.Table, Templates, str]:
     if corpus.has_training_rows:
         asked = list(zip(*corpus.table(columns=["image_id", "question"]).to_pydict().values(), strict=True))
     return scenes, Templates(families_of(scenes, complete), asked, **run.settings.only(TemplateSettings)), identity
-
-
-def families_of(scenes: pa.Table, complete: bool) -> Families:
-    """The families and values that occur in these `scenes`, which are `complete` only if no object lacks one."""
-    pairs = pc.list_flatten(pc.struct_field(pc.list_flatten(scenes["objects"]), "attributes"))
-    distinct = pa.table({name: pc.struct_field(pairs, name) for name in ("family", "value")}).group_by(
-        ["family", "value"]
-    )
-    values = defaultdict(list)
-    for pair in distinct.aggregate([]).to_pylist():
-        values[pair["family"]].append(pair["value"])
-    counts = list_lengths(pc.struct_field(pc.list_flatten(scenes["objects"]), "attributes"))
-    return Families.of(values, complete and bool((counts == len(values)).all()))
 
 
 def _detected_scenes(run: Run) -> pa.Table:

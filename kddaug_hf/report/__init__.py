@@ -1,1 +1,1 @@
-"""The HTML page that shows a corpus."""
+"""The page that shows a corpus, and the table and plot of a comparison."""

@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kddaug_hf.corpus.schema import exceeds
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.pictures import open_picture
 from kddaug_hf.report.summaries import sample_rows
 from kddaug_hf.text.lexicon import Lexicon
-from kddaug_hf.transforms.detections import exceeds
 
 _SIDE = 288
 

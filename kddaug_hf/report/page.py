@@ -4,28 +4,15 @@ import base64
 import hashlib
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from kddaug_hf.corpus.manifest import audit_rows, augmented_configs, is_outdated
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.report.gallery import gallery
 from kddaug_hf.report.summaries import answer_counts, distributions
+from kddaug_hf.report.templates import TEMPLATES
 
 REPORT = "report.html"
 SIGNATURE = '<meta name="generator" content="kddaug-hf">'
-
-
-def _number(value: object) -> object:
-    return (
-        "-"
-        if value is None
-        else f"{value:,}"
-        if isinstance(value, int)
-        else f"{value:.1f}"
-        if isinstance(value, float)
-        else value
-    )
 
 
 def render_report(corpus: Corpus) -> str:
@@ -42,12 +29,8 @@ def render_report(corpus: Corpus) -> str:
         for name in reversed(augmented_configs(corpus.configs))
         if not is_outdated(corpus.configs, name)
     ]
-    templates = Environment(
-        loader=PackageLoader("kddaug_hf.report", "assets"), autoescape=True, undefined=StrictUndefined
-    )
-    templates.filters["number"] = _number
     script = files("kddaug_hf.report").joinpath("assets/filter.js").read_text(encoding="utf-8")
-    return templates.get_template("page.html.jinja").render(
+    return TEMPLATES.get_template("page.html.jinja").render(
         sections=sections,
         original_rows=sum(counts.total() for counts in before.values()),
         signature=SIGNATURE,

@@ -1,11 +1,15 @@
 """Attribute families, such as colour and shape: which values belong to which, and how English words them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import yaml
 
+from kddaug_hf.arrays import list_lengths
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.text.inflection import is_plural
 from kddaug_hf.text.lexicon import COLOR_WORDS, plural_phrase
@@ -85,3 +89,16 @@ class Families:
         return " ".join(
             [*(value for family, value in description if family != self.noun), plural_phrase(noun) if many else noun]
         )
+
+
+def families_of(scenes: pa.Table, complete: bool) -> Families:
+    """The families and values that occur in these `scenes`, which are `complete` only if no object lacks one."""
+    pairs = pc.list_flatten(pc.struct_field(pc.list_flatten(scenes["objects"]), "attributes"))
+    distinct = pa.table({name: pc.struct_field(pairs, name) for name in ("family", "value")}).group_by(
+        ["family", "value"]
+    )
+    values = defaultdict(list)
+    for pair in distinct.aggregate([]).to_pylist():
+        values[pair["family"]].append(pair["value"])
+    counts = list_lengths(pc.struct_field(pc.list_flatten(scenes["objects"]), "attributes"))
+    return Families.of(values, complete and bool((counts == len(values)).all()))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import torch
 
@@ -22,10 +23,11 @@ from kddaug_hf.models.word_vectors import random_vectors, word_vectors
 from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
 from kddaug_hf.settings import ATTRIBUTES, PIXELS, FitSettings, TrainSettings
 from kddaug_hf.text.answers import normalize
+from kddaug_hf.text.questions import words
 from kddaug_hf.training.defaults import hidden_size
 
 _PAPER_ENGINE_ROWS, _COMPACT_WIDTH = 30_000, 32
-_RAREST = 1e-6
+_RAREST, _MOST_WORDS = 1e-6, 64
 
 
 def new_student(corpus: Corpus, rows: pa.Table, features: FeatureStore, settings: TrainSettings) -> Student:
@@ -45,7 +47,7 @@ def new_student(corpus: Corpus, rows: pa.Table, features: FeatureStore, settings
         answers=frequent_answers(counts, settings.min_answer_count),
         feature_size=features.size,
         hidden_size=hidden_size(settings, len(rows)),
-        max_words=MAX_WORDS,
+        max_words=_longest(rows),
     )
     return OwnStudent(kind(config))
 
@@ -84,6 +86,7 @@ def new_model(rows: pa.Table, feature_size: int, settings: FitSettings, objectiv
             feature_size=feature_size,
             word_size=vectors.shape[1],
             hidden_size=hidden_size(settings, len(rows)),
+            max_words=_longest(rows),
             **_dropout(settings),
         )
     )
@@ -116,6 +119,12 @@ def grown_model(model: UpDn, questions: Iterable[str], answer_counts: dict[str, 
     weights |= {name: torch.cat([weights[name], addition]) for name, addition in additions.items()}
     grown.load_state_dict({name: weights[name] for name in grown.state_dict()})
     return grown
+
+
+def _longest(rows: pa.Table) -> int:
+    """How many words a model reads: the paper's, unless that would cut more than one question in twenty."""
+    lengths = [len(words(question)) for question in rows["question"].unique().to_pylist()]
+    return MAX_WORDS if np.quantile(lengths, 0.95) <= MAX_WORDS else min(int(np.quantile(lengths, 0.99)), _MOST_WORDS)
 
 
 def _dropout(settings: FitSettings) -> dict[str, Any]:

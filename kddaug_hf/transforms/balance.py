@@ -1,4 +1,4 @@
-"""Choosing among all the rows of a run: evenly, or at random."""
+"""Choosing among all the rows of a run, so that answers come out even."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -106,22 +106,3 @@ class Balance(Transform):
         for fate, reason in enumerate(_REASONS, 1):
             self.tally.dropped[reason] += int((fates == fate).sum())
         return rows.filter(fates == 0)
-
-
-class Sample(Transform):
-    """Keeps exactly `count` of the `pairs` that it is fitted on: those whose seeded hashes are lowest."""
-
-    columns = ("image_id", "question")
-
-    def __init__(self, pairs: Iterable[pa.Table], count: int, seed: int = 0) -> None:
-        lowest, self._seed = np.empty(0, np.uint64), seed + 1
-        for rows in pairs:
-            found = np.concatenate([lowest, pair_hashes(rows, self._seed)])
-            lowest = np.partition(found, count - 1)[:count] if len(found) > count else found
-        self._highest = lowest.max(initial=0)
-        super().__init__(digest(self._highest, seed))
-
-    def apply(self, rows: pa.Table) -> pa.Table:
-        kept = rows.filter(pair_hashes(rows, self._seed) <= self._highest)
-        self.tally.dropped["over --max-rows"] += len(rows) - len(kept)
-        return kept

@@ -1,4 +1,4 @@
-"""Finding objects, region features and CLIP embeddings in pictures."""
+"""Finding objects and region features in pictures."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,7 +13,6 @@ from PIL import Image
 from kddaug_hf.corpus.schema import PER_IMAGE
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.detector import Detector
 from kddaug_hf.pictures import open_picture
 from kddaug_hf.text.inflection import is_plural
@@ -86,18 +85,3 @@ class Detect(Transform):
             "values": found.features.half().numpy().ravel(),
             "shape": list(found.features.shape),
         }
-
-
-class Embed(Transform):
-    """Maps rows with `image_id` and `image` to rows of the `embeddings` config."""
-
-    reads, features = PER_IMAGE["images"], PER_IMAGE["embeddings"]
-
-    def __init__(self, clip: Clip) -> None:
-        self._clip = clip
-        super().__init__(digest(clip.record["revision"], clip.dtype))
-
-    def apply(self, rows: pa.Table) -> pa.Table:
-        parts = ([picture for _, picture in pictures_of(rows.slice(start, 8))] for start in range(0, len(rows), 8))
-        values = [vector for part in parts for vector in self._clip.pictures(part)]
-        return pa.table({"image_id": rows["image_id"], "values": values}, self.features.arrow_schema)

@@ -3,16 +3,12 @@
 import copy
 from collections.abc import Collection, Iterable
 
+from kddaug_hf.corpus.schema import exceeds
 from kddaug_hf.digests import digest
 from kddaug_hf.text.lexicon import CATEGORIES, Lexicon, kin
 from kddaug_hf.transforms.base import Rows, as_table
 
 COLUMNS = ["image_id", "absent", "names", "scores", "attributes", "attribute_scores"]
-
-
-def exceeds(score: float, threshold: float) -> bool:
-    """Scores are stored as float32, in which 0.8 is a little over 0.8."""
-    return score > threshold + 1e-7
 
 
 class Detections:

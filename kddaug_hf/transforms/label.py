@@ -24,6 +24,7 @@ from kddaug_hf.transforms.teacher_weights import dynamic_weights, fixed_weights,
 
 _OUTPUT = ("answer", "labels", "scores", "confidence")
 _LEAST_SCORE = 1e-12
+_CACHED_SCORES = 400_000
 
 
 class Teacher(Protocol):
@@ -106,7 +107,7 @@ class Label(Transform):
         return [self._spelling.get(normalize(answer), answer) for answer in distinct_answers(answers)]
 
     def _opinion(self, teacher: Teacher, pairs: pa.Table) -> tuple[list[str], Tensor]:
-        """On this device, and without answers such as "a", whose normal form is empty."""
+        """On this device, and without answers such as "the", whose normal form is empty."""
         answers, logits = teacher.opinion(pairs)
         if not all(named := [bool(normalize(answer)) for answer in answers]):
             answers, logits = list(compress(answers, named)), logits[..., named]
@@ -128,17 +129,13 @@ class Label(Transform):
         answers, logits = self._logits(pairs)
         scored = self._position if answers is self._answers else set(map(normalize, answers))
         answers = answers + self._spelled(a for a in labels_of(pairs) if normalize(a) not in scored)
-        initial = torch.from_numpy(soft_targets(pairs, answers).toarray()).to(self._device)
-        has_initial = torch.from_numpy(_has_initial(pairs, self._mixed)).to(self._device)
-        if self._fixed is None:
-            bias = self._bias[torch.from_numpy(type_ids(self._types, pairs["question_type"])).to(self._device)]
-            bias = torch.nn.functional.pad(bias, (0, logits.shape[2] - bias.shape[1]))
-            weights = dynamic_weights(torch.where(has_initial[:, None], initial[:, : bias.shape[1]], bias), logits)
-        else:
-            weights = logits.new_tensor(self._fixed)[:, None].expand(-1, len(pairs))
-        labels = mixed_labels(logits, weights, self._in_domain, initial, has_initial)
-
-        scores, best = (values.cpu().numpy() for values in labels.topk(min(self._max_labels, len(answers))))
+        initial, has_initial = soft_targets(pairs, answers), _has_initial(pairs, self._mixed)
+        kinds = type_ids(self._types, pairs["question_type"])
+        # A few rows at a time stay in a CPU's cache through all the passes over them.
+        size = max(1, _CACHED_SCORES // len(answers)) if self._device.type == "cpu" else len(pairs)
+        parts = (slice(start, start + size) for start in range(0, len(pairs), size))
+        tops = [self._best(logits[:, part], initial[part].toarray(), has_initial[part], kinds[part]) for part in parts]
+        scores, best = (torch.cat(values).cpu().numpy() for values in zip(*tops, strict=True))
         scores, names = scores.clip(0, 1), pa.array(answers)
         kept = (scores > _LEAST_SCORE) | (np.arange(scores.shape[1]) == 0)
         starts = pa.array(offsets(kept.sum(1)), pa.int32())
@@ -149,6 +146,21 @@ class Label(Transform):
             scores=pa.ListArray.from_arrays(starts, scores[kept]),
             confidence=scores[:, 0],
         )
+
+    def _best(self, logits: Tensor, *arrays: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The labels' top scores and their answers. `arrays` are initial answers, who has one, and question types."""
+        initial, has_initial, kinds = (torch.from_numpy(array).to(self._device) for array in arrays)
+        if self._fixed is None:
+            reference = torch.nn.functional.pad(self._bias, (0, logits.shape[2] - self._bias.shape[1])).index_select(
+                0, kinds
+            )
+            weights = dynamic_weights(
+                torch.where(has_initial[:, None], initial[:, : logits.shape[2]], reference), logits
+            )
+        else:
+            weights = logits.new_tensor(self._fixed)[:, None].expand(-1, len(initial))
+        labels = mixed_labels(logits, weights, self._in_domain, initial, has_initial)
+        return labels.topk(min(self._max_labels, labels.shape[1]))
 
 
 def _has_initial(pairs: pa.Table, methods: bool | list[str]) -> np.ndarray:

@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.digests import digest
+from kddaug_hf.models.tagger import load_tagger
 from kddaug_hf.progress import bar
 from kddaug_hf.text.lexicon import COLOR_WORDS, Lexicon
 from kddaug_hf.text.questions import WORD, prefix_length, question_type, words
 from kddaug_hf.transforms.base import Transform
-from kddaug_hf.transforms.tagger import load_tagger
 
 _SUBJECTS = frozenset({"man", "woman", "person", "people"})
 _DETERMINERS = frozenset({"the", "a", "an", "many", "any", "there", "his", "her", "their"})

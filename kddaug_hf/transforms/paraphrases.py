@@ -9,6 +9,7 @@ from torch import Tensor
 
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.digests import digest
+from kddaug_hf.models.sentences import nearest_others
 from kddaug_hf.text.answers import normalize
 from kddaug_hf.text.lexicon import COLOR_WORDS
 from kddaug_hf.text.questions import words
@@ -17,7 +18,6 @@ from kddaug_hf.transforms.base import Rows, Transform
 from kddaug_hf.transforms.pair_ids import pair_ids
 from kddaug_hf.transforms.rules import human_rows
 from kddaug_hf.transforms.selection import SENSITIVE, borrowed, distinct_questions
-from kddaug_hf.transforms.sentences import nearest_others
 
 _SIDES = frozenset(
     "left right top bottom upper lower front back above below under behind inside outside up down first last".split()

@@ -13,6 +13,7 @@ from kddaug_hf.text.sensitive import is_sensitive
 from kddaug_hf.transforms.base import Rows, Tally
 from kddaug_hf.transforms.rules import Rules
 
+_YES_NO_QUESTIONS = 3  # For each set of nouns.
 SENSITIVE = "asks about a person's race, religion, sexuality, health or looks"
 
 
@@ -51,9 +52,7 @@ def select_every_question(rows: Rows, rules: Rules, allow_sensitive: bool = Fals
     return borrowed(kept), Tally(len(kept), +dropped)
 
 
-def select_questions(
-    rows: Rows, rules: Rules, seed: int = 0, yes_no_questions: int = 3, allow_sensitive: bool = False
-) -> tuple[pa.Table, Tally]:
+def select_questions(rows: Rows, rules: Rules, seed: int = 0, allow_sensitive: bool = False) -> tuple[pa.Table, Tally]:
     """Those of `select_every_question` that the `basic` recipe composes."""
     questions, tally = select_every_question(rows, rules, allow_sensitive)
     records, kept, drawn = questions.to_pylist(), [], Counter[frozenset[str]]()
@@ -62,7 +61,7 @@ def select_questions(
         method, nouns = records[position]["method"], frozenset(records[position]["nouns"])
         if method == "other":
             tally.dropped["not a yes/no, colour, number or 'what' question"] += 1
-        elif method == "yes/no" and drawn[nouns] >= yes_no_questions:
+        elif method == "yes/no" and drawn[nouns] >= _YES_NO_QUESTIONS:
             tally.dropped["enough yes/no questions on its nouns were drawn"] += 1
         elif method != "yes/no" and len(nouns) > 1:
             tally.dropped["no rule answers a question with several nouns"] += 1

@@ -8,9 +8,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from kddaug_hf.comparison.summary import tables
 from kddaug_hf.corpus.manifest import audit_rows
 from kddaug_hf.errors import some
+from kddaug_hf.report.comparison import tables
 from kddaug_hf.text.answers import ANSWER_TYPES
 
 

@@ -17,24 +17,25 @@ from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.detector import Detector
 from kddaug_hf.models.pretrained import current_revision
 from kddaug_hf.progress import log
-from kddaug_hf.recipes.shards import map_shards
-from kddaug_hf.recipes.training_set import TrainingSet
 from kddaug_hf.settings import DETECTOR, DetectSettings, is_hub_id
+from kddaug_hf.steps.shards import map_shards
+from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms.base import Transform
-from kddaug_hf.transforms.detect import PRESENT, Detect, Embed
+from kddaug_hf.transforms.detect import PRESENT, Detect
+from kddaug_hf.transforms.embed import Embed
 
 _PICTURES_PER_SHARD = 50
 
 
 def needs_detection(corpus: Corpus, config: str, settings: DetectSettings) -> bool:
-    """Whether `config`, `objects` or `features`, is missing, or is from another detector or version of the step."""
+    """Whether `config`, `objects` or `features`, is missing, or is from other nouns, another detector or version."""
     if config not in corpus.configs:
         if "images" not in corpus.configs and config == "objects" and config not in corpus.manifest.get("withheld", ()):
             raise KddaugError(f"{corpus.name}: {NO_OBJECTS}")
         corpus.require("images" if "images" in corpus.configs else config)
         return True
     made_by = corpus.configs[config].get("model")
-    if made_by and can_remake(corpus, config, Detect):
+    if made_by and (can_remake(corpus, config, Detect) or corpus.configs[config].get("borrowed")):
         return True
     return bool(made_by and settings.detector and made_by["revision"] != current_revision(settings.detector))
 
@@ -61,9 +62,10 @@ def require_detected(corpus: Corpus, config: str, settings: DetectSettings) -> l
 def add_regions(corpus: Corpus, detector: Detector, configs: Collection[str]) -> list[dict[str, Any]]:
     """Run `detector` for these `configs`. One that came from the source stays as it is."""
     made = [name for name in configs if name not in corpus.configs or "model" in corpus.configs[name]]
-    record = {"model": detector.record, "vocabulary": detector.nouns, **seen_by_models(corpus.configs)}
+    record: dict[str, Any] = {"model": detector.record, "vocabulary": detector.nouns, **seen_by_models(corpus.configs)}
     if "objects" not in configs:
-        del record["training_rows"]  # Its nouns are another corpus's.
+        del record["training_rows"]
+        record["borrowed"] = True  # Its nouns are another corpus's, so the features serve only that one's models.
     extra = {"objects": {"threshold": PRESENT, "aligned": "features" in made}}
     return add_configs(corpus, "detect", Detect(detector), {name: record | extra.get(name, {}) for name in made})
 

@@ -11,13 +11,13 @@ from kddaug_hf.corpus.schema import NO_OBJECTS, with_columns
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.models.tagger import tagger_version
 from kddaug_hf.progress import log
-from kddaug_hf.recipes.funnel import Funnel
-from kddaug_hf.recipes.shards import write_shard
+from kddaug_hf.steps.funnel import Funnel
+from kddaug_hf.steps.shards import write_shard
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.text.questions import are_english
 from kddaug_hf.transforms import Detections, Nouns, detections, detector_nouns
-from kddaug_hf.transforms.tagger import tagger_version
 
 
 class TrainingSet:

@@ -1,18 +1,24 @@
-"""Training the students of a comparison, or finding them trained."""
+"""Making what `kddaug compare` needs, or finding it made: students, and subsets to train them on."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 from typing import Any
 
 from kddaug_hf.accuracy import score_rows
+from kddaug_hf.commands.augment import augment
+from kddaug_hf.commands.subset import subset
 from kddaug_hf.commands.train import train
+from kddaug_hf.corpus.manifest import imported_configs
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.digests import digest
-from kddaug_hf.hardware import compute_dtype
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.storage import StoredModel
-from kddaug_hf.models.word_vectors import source_revision
+from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
+from kddaug_hf.settings import AugmentSettings, ImportSettings, is_hub_id
 from kddaug_hf.training.phases import VERSION
 
 Scores = dict[str, dict[str, Any]]  # By split.
@@ -39,7 +45,9 @@ def _trained(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
     read = [
         name for name in (ORIGINAL, "features", "grid", "objects", options.get("augmented")) if name in corpus.configs
     ]
-    vectors = options["word_vectors"] and source_revision(options["word_vectors"])
+    vectors = None
+    if options["model"] != "engine" and not options["student"]:  # The default's stand-in makes other students.
+        vectors = source_revision(chosen_source(options["word_vectors"]))
     inputs = [[corpus.configs[name]["splits"], corpus.configs[name].get("schedule")] for name in read]
     folder = corpus.work / "students" / digest(VERSION, inputs, options, vectors, compute_dtype(options["precision"]))
     # A user's own class may have changed since; if not, its checkpoints are found.
@@ -62,3 +70,24 @@ def prior_scores(corpus: Corpus, split: str) -> dict[str, Any]:
     """The scores of each question type's likeliest training answer."""
     rows = corpus.table(ORIGINAL, split)
     return score_rows(Prior(corpus.table()).guess(rows["question_type"]), split, rows)
+
+
+def augmented_subset(corpus: Corpus, share: float, configs: list[str], seed: int) -> Corpus:
+    """A subset in the work folder. Its `configs` are made again, as recorded, so no other image informs them."""
+    sources = [corpus.configs[name] for name in imported_configs(corpus.configs)]
+    folder = corpus.work / "subsets" / digest(sources, share, seed, [corpus.configs[name] for name in configs])
+    with processes().main_process_first():
+        subset(corpus.name, folder, share, seed=seed, join=corpus.join)
+    usable = {f.name for f in fields(AugmentSettings)} - {f.name for f in fields(ImportSettings)} - {"join"}
+    for config in [name for name in configs if name not in Corpus(folder).configs]:
+        record = corpus.configs[config]
+        options = {name: value for name, value in record["settings"].items() if name in usable}
+        models = [*options.get("teacher", ()), *options.get("in_domain_teacher", ())]
+        named = [options.get(f.name) for f in fields(AugmentSettings) if f.metadata.get("path")]
+        if local := [name for name in [*models, *named] if name not in (None, "random") and not is_hub_id(name)]:
+            raise KddaugError(
+                f"`{config}` was made with {local[0]}, which is not on the Hub, so --shares cannot make it again. "
+                "Use `kddaug subset`, `augment` and `compare` for each share."
+            )
+        augment(folder, **options | {"name": config, "seed": record["seed"]})
+    return Corpus(folder)

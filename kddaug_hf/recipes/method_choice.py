@@ -1,6 +1,5 @@
-"""What the audit decides: which teacher labels, and where a rule knows better."""
+"""What the audit decides for each method: whether its rule knows better, and whether a teacher knows enough."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,59 +10,14 @@ from kddaug_hf.accuracy import accuracies
 from kddaug_hf.arrays import about, factorize, list_lengths, rank_within
 from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.digests import lowest_share
-from kddaug_hf.recipes.audit import as_new_pairs, audit
-from kddaug_hf.recipes.teachers import Appointed, appoint, in_audit, train_teacher
-from kddaug_hf.recipes.training_set import TrainingSet
-from kddaug_hf.settings import TEACHER, AugmentSettings
+from kddaug_hf.recipes.audit import as_new_pairs
+from kddaug_hf.recipes.teachers import in_audit
+from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import Label, Rules
 
-_FEWEST_AUDITED, _LEAST_ACCURACY = 30, 70
+_LEAST_ACCURACY = 70
 _RAREST, _MORE_ROWS = 0.05, 100
 _TEACHER_DOUBT, _RULE_DOUBT = 10, 5  # How many rows' worth of weight a guess has, against the rows that were scored.
-
-
-def must_train(data: TrainingSet) -> str | None:
-    """Why the pretrained default cannot teach this corpus, if it cannot."""
-    if data.corpus.manifest["source"].get("layout", "vqa") == "vqa":
-        return "data in the official VQA layouts never gets a teacher that was trained on VQA, unless you name one"
-    return None if "images" in data.corpus.configs else "the corpus has no pictures for a pretrained one to look at"
-
-
-def choose_teachers(data: TrainingSet, settings: AugmentSettings) -> tuple[list[Appointed], str]:
-    """The teachers, and a sentence that says why."""
-    if settings.rules_only:
-        return [], "No teacher was used: the rules label alone, as was asked."
-    named = [appoint(name, data, settings, in_domain=True) for name in settings.in_domain_teacher]
-    named += [appoint(name, data, settings) for name in settings.teacher]
-    if named or settings.train_teacher:
-        return named + ([train_teacher(data, settings)] if settings.train_teacher else []), "The teachers were named."
-    if why := must_train(data):
-        return [train_teacher(data, settings)], f"A teacher pair was trained on the data, since {why}."
-
-    pretrained = appoint(TEACHER, data, settings)
-    name, theirs = pretrained.record["name"], _audit_alone(data, pretrained)
-    if theirs["rows"] < _FEWEST_AUDITED:
-        return [pretrained], f"{name} teaches: there are too few images to train a teacher, or to audit one."
-    scored = f"{theirs['accuracy']:.1f}% on {theirs['rows']:,} audited rows"
-    if theirs["accuracy"] >= min(90, theirs["prior"] + most_learnable(len(data.rows))):
-        return [pretrained], (
-            f"{name} teaches: it scored {scored}, against {theirs['prior']:.1f}% for a guess from the question type. "
-            f"A pair trained on {len(data.rows):,} rows could not be expected to close that gap, so none was trained."
-        )
-    trained = train_teacher(data, settings)
-    ours = _audit_alone(data, trained)["accuracy"]
-    if ours > theirs["accuracy"]:
-        return [trained], f"A pair trained on the data teaches: it scored {ours:.1f}%, and {name} {scored}."
-    return [pretrained], f"{name} teaches: it scored {scored}, and a pair trained on the data {ours:.1f}%."
-
-
-def most_learnable(rows: int) -> float:
-    """A generous bound, in points, on how far a teacher trained on `rows` rows can beat the question-type prior."""
-    return max(0, 25 + 20 * math.log10(rows / 1000))
-
-
-def _audit_alone(data: TrainingSet, member: Appointed) -> dict[str, float]:
-    return audit(data.rows, in_audit(data), None, lambda rows: Label([member.teacher], rows, use_initial_answers=False))
 
 
 def _weights(rows: pa.Table) -> np.ndarray:

@@ -3,9 +3,8 @@
 from statistics import mean, stdev
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from kddaug_hf.accuracy import harmonic_mean
+from kddaug_hf.report.templates import TEMPLATES
 from kddaug_hf.text.answers import ANSWER_TYPES
 
 SIDES = {"in_domain": "In domain", "out_of_distribution": "Out of distribution"}
@@ -91,7 +90,4 @@ def plot(result: dict[str, Any]) -> str:
     """An SVG with a bar for each student's mean, and a dot for each seed."""
     students = [*result["students"], result["prior"]]
     panels = {name: title for name, title in (SIDES | {"hm": "Harmonic mean"}).items() if students[0][name] is not None}
-    templates = Environment(
-        loader=PackageLoader("kddaug_hf.comparison", "assets"), autoescape=True, undefined=StrictUndefined
-    )
-    return templates.get_template("plot.svg.jinja").render(students=students, panels=panels, label=_label)
+    return TEMPLATES.get_template("plot.svg.jinja").render(students=students, panels=panels, label=_label)

@@ -15,7 +15,7 @@ from kddaug_hf.digests import digest
 from kddaug_hf.hardware import processes, require_shared
 from kddaug_hf.limits import require_space
 from kddaug_hf.progress import bar, log
-from kddaug_hf.recipes.funnel import Funnel
+from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.transforms.base import Transform
 
 _LOG_SECONDS = 60

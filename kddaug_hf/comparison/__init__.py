@@ -1,1 +1,0 @@
-"""Students with and without augmentation, side by side."""
