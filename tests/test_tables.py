@@ -440,3 +440,10 @@ def test_an_image_folder_on_the_hub_keeps_its_text_and_reaches_no_local_file(fol
 def test_a_quoted_cell_may_have_commas_on_its_second_line(folder, tmp_path, row):
     (folder / "q.csv").write_text(lines(row))
     assert imported(folder, tmp_path / "corpus") == [tuple(cell.replace("\n", " ") for cell in row)]
+
+
+def test_an_image_folder_may_list_its_pictures_as_file_names(folder, tmp_path):
+    records = [{"file_names": [f"{i}.png"], "question": q, "answer": a} for i, q, a in ROWS]
+    (folder / "pics/metadata.jsonl").write_text("\n".join(map(json.dumps, records)))
+    assert imported(folder, tmp_path / "corpus") == ROWS
+    assert PictureStore(Corpus(tmp_path / "corpus")).images == ["a", "b"]

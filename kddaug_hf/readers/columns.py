@@ -20,8 +20,8 @@ class Columns:
         self.turns = None if self.question else self._find(None, "texts")
         self.image = self._find(
             settings.image_column,
-            "image images filename imagepath imagefilename imagefile imagename filepath img imgname imgpath "
-            "picture photo file path",
+            "image images filename filenames imagepath imagefilename imagefile imagename filepath img imgname "
+            "imgpath picture photo file path",
         )
         self.image_id = self._find(None, "imageid imgid")
         self.question_id = self._find(None, "questionid qid questionindex")
