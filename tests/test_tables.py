@@ -447,3 +447,12 @@ def test_an_image_folder_may_list_its_pictures_as_file_names(folder, tmp_path):
     (folder / "pics/metadata.jsonl").write_text("\n".join(map(json.dumps, records)))
     assert imported(folder, tmp_path / "corpus") == ROWS
     assert PictureStore(Corpus(tmp_path / "corpus")).images == ["a", "b"]
+
+
+@pytest.mark.parametrize("word", ["eval", "evaluation"])
+def test_an_eval_folder_is_the_test_split_as_in_datasets(folder, tmp_path, word):
+    for name, row in zip(("train", "val", word), ROWS, strict=True):
+        (folder / name).mkdir()
+        (folder / name / "q.csv").write_text(lines(row))
+    counts = import_corpus(folder, tmp_path / "corpus")["configs"]["original"]
+    assert counts == {"train": 1, "validation": 1, "test": 1}

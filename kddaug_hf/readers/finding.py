@@ -11,8 +11,8 @@ from kddaug_hf.errors import KddaugError
 SPLIT_WORDS = {
     "train": "train(?:ing)?",
     "test_dev": "test.?dev",
-    "validation": "val(?:id|idation)?|dev|eval",
-    "test": "test(?:ing)?",
+    "validation": "val(?:id|idation)?|dev",
+    "test": "test(?:ing)?|eval(?:uation)?",
 }
 SPLITS = ("train", "validation", "test_dev", "test")
 
