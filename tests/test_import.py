@@ -263,3 +263,9 @@ def test_features_are_found_among_pictures_and_stray_files(source, kind):
     for name in ("notes.tsv", "model.pth"):
         (source / name).write_text("Monday\t12\n")
     assert imported(source).require("features")["rows"] == 3
+
+
+def test_vqa_v1s_multiple_choice_twin_is_passed_over(source):
+    path = (source / "vqacp_v2_train_questions.json").rename(source / "OpenEnded_mscoco_train2014_questions.json")
+    (source / "MultipleChoice_mscoco_train2014_questions.json").write_text(path.read_text())
+    assert imported(source).manifest["source"]["files"][0] == path.name

@@ -47,6 +47,12 @@ def named(files: Iterable[Path], pattern: str) -> list[Path]:
     return [path for path in found if not (path.suffix == ".gz" and path.with_suffix("") in found)]
 
 
+def without_twins(paths: list[Path], twin: str, main: str) -> list[Path]:
+    """`paths`, less each one whose name has `twin` where another's has `main`."""
+    names = {path.name.lower() for path in paths}
+    return [path for path in paths if not (found := re.subn(twin, main, path.name.lower()))[1] or found[0] not in names]
+
+
 def _splits_in(name: str) -> list[str]:
     """The splits that are words of `name`, as in `val2014`, `TestData` or `trainset`."""
     text, found = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower(), []

@@ -10,7 +10,7 @@ from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.progress import log
 from kddaug_hf.readers.bottom_up import seems_features
 from kddaug_hf.readers.columns import Columns, no_questions_in
-from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps
+from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps, without_twins
 from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
 from kddaug_hf.readers.json_files import JsonShape, json_shape
 from kddaug_hf.readers.table_files import TABLE_FILES, Table, open_tables
@@ -80,6 +80,7 @@ def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
 def _find_official(layout: Layout, folder: Path, files: list[Path]) -> None:
     """Official questions have ids, and keep their answers in another file."""
     questions, annotations = named(files, r".*questions.*\.json"), named(files, r"(?!.*\.coco\.).*annotations.*\.json")
+    questions = without_twins(questions, "multiplechoice_", "openended_")  # VQA v1 has each question in both.
     if not any(annotations) or any(json_shape(path).holds_boxes for path in annotations):
         annotations, fields = [], {"question_id", "image_id", "question"}
         questions = [
