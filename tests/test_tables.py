@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import uuid
+import zipfile
 
 import datasets
 import pyarrow as pa
@@ -40,6 +41,13 @@ def imported(source, out, split="train", **options):
 def csv_text(header, rows=ROWS, **options):
     csv.writer(text := io.StringIO(), **options).writerows([header, *rows])
     return text.getvalue()
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
 
 
 HEADER = ["image", "question", "answer"]
@@ -456,3 +464,22 @@ def test_an_eval_folder_is_the_test_split_as_in_datasets(folder, tmp_path, word)
         (folder / name / "q.csv").write_text(lines(row))
     counts = import_corpus(folder, tmp_path / "corpus")["configs"]["original"]
     assert counts == {"train": 1, "validation": 1, "test": 1}
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_cocos_own_archive_gives_only_its_instances_as_boxes(folder, tmp_path, named):
+    (folder / "q.csv").write_text(lines(ROWS[0]))
+    box = {"image_id": 1, "bbox": [2, 3, 4, 3]}
+    notes = {
+        "captions": {"image_id": 1, "caption": "A dog."},
+        "instances": box | {"category_id": 18},
+        "person_keypoints": box | {"category_id": 1},
+    }
+    shared = {
+        "images": [{"id": 1, "file_name": "a.png", "width": 8, "height": 6}],
+        "categories": [{"id": 1, "name": "person"}, {"id": 18, "name": "dog"}],
+    }
+    files = {f"annotations/{k}_train2014.json": json.dumps(shared | {"annotations": [v]}) for k, v in notes.items()}
+    (path := (tmp_path if named else folder) / "annotations_trainval2014.zip").write_bytes(zipped(files))
+    import_corpus(folder, tmp_path / "corpus", boxes=[path] * named)
+    assert Corpus(tmp_path / "corpus").table("objects")["names"].to_pylist() == [["dog"]]

@@ -73,6 +73,7 @@ def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
         layout.boxes = [path for name in settings.boxes for path in named(files_below(Path(name)), r".*\.json")]
         if not layout.boxes:
             raise KddaugError(f"--boxes: there is no JSON file in {some(settings.boxes)}.")
+    layout.boxes = without_twins(layout.boxes, "^(captions|person_keypoints)_", "instances_")  # COCO ships all three.
     _find_features(layout, files, settings)
     return layout
 
