@@ -14,8 +14,8 @@ API, PLAIN = rf"/api/(?P<kind>dataset|model)s/{REPO}", rf"/(?:(?P<kind>dataset)s
 
 
 class Refusal(Exception):
-    def __init__(self, status, code=""):
-        self.status, self.code = status, code
+    def __init__(self, status, code="", message="refused"):
+        self.status, self.code, self.message = status, code, message
 
 
 @dataclass
@@ -54,7 +54,7 @@ def oid(path, content):
 
 
 class HubStandIn:
-    """`requests` logs (method, path). `refuse`, if set, maps those to a status with which to fail, or None."""
+    """`requests` logs (method, path). `refuse`, if set, maps those to a status to fail with, or raises a Refusal."""
 
     token = "hf_" + "t" * 20
 
@@ -100,7 +100,7 @@ class Handler(BaseHTTPRequestHandler):
                 raise Refusal(status)
             result = self.dispatch(path)
         except Refusal as refusal:
-            self.status, self.reply["X-Error-Code"], result = refusal.status, refusal.code, {"error": "refused"}
+            self.status, self.reply["X-Error-Code"], result = refusal.status, refusal.code, {"error": refusal.message}
         content = result if isinstance(result, bytes) else json.dumps(result).encode()
         self.send_response(self.status)
         for name, value in (self.reply | {"Content-Length": len(content)}).items():

@@ -11,8 +11,10 @@ from huggingface_hub import HfApi, ModelCard
 from transformers import AutoModel
 
 import kddaug_hf
+from hub_stand_in import Refusal
 from kddaug_hf import Corpus, KddaugError, evaluate, push, train
 from kddaug_hf.cli.main import main
+from kddaug_hf.hub.upload import NewVersion
 from kddaug_hf.recipes.grids import require_grid
 from shapes import write_clevr
 from sources import (
@@ -328,3 +330,21 @@ def test_a_grid_of_pixels_stays_behind_with_the_pictures(hub, repo, tmp_path, ba
     kddaug_hf.import_corpus(write_clevr(tmp_path / "source", 2), tmp_path / "corpus")
     require_grid(Corpus(tmp_path / "corpus"), backbone, "fp32")
     assert ("grid/train-00000.parquet" in push(tmp_path / "corpus", repo, "v1", without="images")["files"]) == shared
+
+
+@pytest.mark.parametrize(
+    ("refusal", "cause"),
+    [
+        (Refusal(403, message="Private repository storage limit reached"), "storage limit reached"),
+        (Refusal(403, "GatedRepo"), "gated; ask for access"),
+        (Refusal(401, "GatedRepo"), "gated; ask for access"),
+    ],
+)
+def test_a_full_quota_and_a_gated_repo_are_not_blamed_on_the_token(hub, repo, refusal, cause):
+    def refuse(method, path):
+        raise refusal
+
+    new, hub.refuse = NewVersion(repo, "dataset", "v1", False), refuse
+    with pytest.raises(KddaugError, match=cause) as raised:
+        new.publish({"README.md": b""}, [])
+    assert "token" not in str(raised.value)

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from huggingface_hub.errors import LocalEntryNotFoundError, RepositoryNotFoundError, RevisionNotFoundError
+from huggingface_hub.errors import (
+    GatedRepoError,
+    LocalEntryNotFoundError,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
 
 from kddaug_hf.errors import KddaugError, first_line
 
 _LOG_IN = "log in with `hf auth login`"
 _BY_STATUS = {
     401: f"the Hub rejected the token, or the repo is private or absent; {_LOG_IN}",
-    403: f"the token does not allow this; {_LOG_IN}, with a token that has access",
     412: "someone else changed the repo meanwhile; run the same command again",
     429: "the Hub's rate limit was reached; wait, then run the same command again",
 }
@@ -30,7 +34,12 @@ def hub_errors(doing: str) -> Iterator[None]:
 def refusal(error: BaseException | None) -> str | None:
     """Why the Hub refused the request that led to `error`, if it did."""
     while error:
-        if (status := getattr(getattr(error, "response", None), "status_code", None)) in _BY_STATUS:
+        if isinstance(error, GatedRepoError):
+            return f"the repo is gated; ask for access on its page on the Hub, and {_LOG_IN}"
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status == 403:  # The token may lack a right, or the storage may be full: only the server knows.
+            return f"the Hub forbids this: {_one_line(getattr(error, 'server_message', None) or error)}"
+        if status in _BY_STATUS:
             return _BY_STATUS[status]
         error = error.__cause__
     return None
@@ -45,4 +54,8 @@ def _cause(error: Exception) -> str:
         return f"there is no such repo; if it is private, {_LOG_IN}"
     if isinstance(error, LocalEntryNotFoundError):
         return "the Hub cannot be reached, and these files of this version were not downloaded before"
-    return " ".join(str(error).split())[:300].rstrip(".") or first_line(error)
+    return _one_line(error) or first_line(error)
+
+
+def _one_line(message: object) -> str:
+    return " ".join(str(message).split())[:300].rstrip(".")
