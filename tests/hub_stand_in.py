@@ -56,7 +56,7 @@ def oid(path, content):
 class HubStandIn:
     """`requests` logs (method, path). `refuse`, if set, maps those to a status to fail with, or raises a Refusal."""
 
-    token = "hf_" + "t" * 20
+    token, read_token = "hf_" + "t" * 20, "hf_" + "r" * 20
 
     def __init__(self):
         self.repos, self.blobs, self.requests, self.refuse = {}, {}, [], None
@@ -76,6 +76,8 @@ class Handler(BaseHTTPRequestHandler):
         ("POST", "/api/validate-yaml", "nothing"),
         ("PUT", r"/blobs/(?P<name>\w+)", "store"),
         ("POST", rf"{PLAIN}\.git/info/lfs/objects/batch", "batch"),
+        ("GET", "/api/whoami-v2", "whoami"),
+        ("GET", rf"{API}/auth-check/write", "may_write"),
         ("GET", rf"{API}/refs", "refs"),
         ("GET", rf"{API}(?:/revision/(?P<revision>.+))?", "info"),
         ("GET", rf"{API}/tree/(?P<revision>[^/]+)(?:/(?P<folder>.*))?", "tree"),
@@ -112,19 +114,31 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST = do_PUT = serve
 
     def dispatch(self, path):
+        roles = {f"Bearer {self.hub.token}": "write", f"Bearer {self.hub.read_token}": "read"}
+        self.role = roles.get(self.headers.get("Authorization"))
         for method, pattern, name in self.routes:
             if method == self.command.replace("HEAD", "GET") and (match := re.fullmatch(pattern, path)):
                 values = match.groupdict()
                 if "repo" in values:
                     self.name = values.pop("repo")
                     self.repo = self.hub.repos.get((values.pop("kind") or "model", self.name))
-                    trusted = self.headers.get("Authorization") == f"Bearer {self.hub.token}"
-                    if self.repo is None or (self.repo.private and not trusted):
-                        raise Refusal(404 if trusted else 401, "RepoNotFound")
+                    if self.repo is None or (self.repo.private and not self.role):
+                        raise Refusal(404 if self.role else 401, "RepoNotFound")
                 return getattr(self, name)(**values)
         raise Refusal(404)
 
     def nothing(self):
+        return {}
+
+    def whoami(self):
+        if not self.role:
+            raise Refusal(401)
+        orgs = [{"name": "lab", "roleInOrg": "write"}, {"name": "library", "roleInOrg": "read"}]
+        return {"name": "me", "orgs": orgs, "auth": {"accessToken": {"role": self.role}}}
+
+    def may_write(self):
+        if self.role != "write":
+            raise Refusal(403 if self.role else 401)
         return {}
 
     def create(self):

@@ -11,7 +11,7 @@ from huggingface_hub import HfApi, ModelCard
 from transformers import AutoModel
 
 import kddaug_hf
-from hub_stand_in import Refusal
+from hub_stand_in import HubStandIn, Refusal
 from kddaug_hf import Corpus, KddaugError, evaluate, push, train
 from kddaug_hf.cli.main import main
 from kddaug_hf.hub.upload import NewVersion
@@ -348,3 +348,23 @@ def test_a_full_quota_and_a_gated_repo_are_not_blamed_on_the_token(hub, repo, re
     with pytest.raises(KddaugError, match=cause) as raised:
         new.publish({"README.md": b""}, [])
     assert "token" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("token", "owner", "exists", "cause"),
+    [
+        ("", "lab", False, "there is no token"),
+        ("", "lab", True, "hf auth login"),
+        ("hf_revoked", "lab", False, "rejected the token"),
+        (HubStandIn.read_token, "lab", False, "read-only"),
+        (HubStandIn.read_token, "lab", True, "forbids this"),
+        (HubStandIn.token, "lba", False, "under lba, only under me, lab"),
+        (HubStandIn.token, "library", False, "under library"),
+    ],
+)
+def test_a_push_that_the_token_does_not_allow_is_refused_beforehand(repo, monkeypatch, token, owner, exists, cause):
+    if exists:
+        HfApi().create_repo(repo, repo_type="dataset", private=False)
+    monkeypatch.setenv("HF_TOKEN", token)
+    with pytest.raises(KddaugError, match=cause):
+        NewVersion(repo.replace("lab", owner), "dataset", "v1", True)

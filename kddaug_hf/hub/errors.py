@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from huggingface_hub.errors import (
     GatedRepoError,
     LocalEntryNotFoundError,
+    LocalTokenNotFoundError,
     RepositoryNotFoundError,
     RevisionNotFoundError,
 )
@@ -48,6 +49,8 @@ def refusal(error: BaseException | None) -> str | None:
 def _cause(error: Exception) -> str:
     if refused := refusal(error):
         return refused
+    if isinstance(error, LocalTokenNotFoundError):
+        return f"there is no token; {_LOG_IN}"
     if isinstance(error, RevisionNotFoundError):
         return "the repo has no such version"
     if isinstance(error, RepositoryNotFoundError):

@@ -31,6 +31,18 @@ class NewVersion:
                 self._inspect(public)
             except RepositoryNotFoundError:
                 self._exists = False
+            if self._exists:
+                self._api.auth_check(repo, repo_type=repo_type, write=True)
+            else:
+                self._require_right_to_create()
+
+    def _require_right_to_create(self) -> None:
+        user, owner = self._api.whoami(), self.repo.partition("/")[0]
+        if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
+            raise KddaugError("The Hub token is read-only; log in with `hf auth login`, with one that may write.")
+        names = [user["name"], *(org["name"] for org in user.get("orgs", ()) if org.get("roleInOrg") != "read")]
+        if owner.lower() not in map(str.lower, names):
+            raise KddaugError(f"{user['name']} cannot create a repo under {owner}, only under {some(names, 10)}.")
 
     def _inspect(self, public: bool) -> None:
         refs = self._api.list_repo_refs(self.repo, repo_type=self._type)
