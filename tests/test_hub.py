@@ -368,3 +368,10 @@ def test_a_push_that_the_token_does_not_allow_is_refused_beforehand(repo, monkey
     monkeypatch.setenv("HF_TOKEN", token)
     with pytest.raises(KddaugError, match=cause):
         NewVersion(repo.replace("lab", owner), "dataset", "v1", True)
+
+
+def test_a_card_that_the_hub_refuses_leaves_no_empty_repo(hub, repo):
+    hub.refuse = lambda method, path: 400 if "validate-yaml" in path else None
+    with pytest.raises(KddaugError, match="refused"):
+        NewVersion(repo, "dataset", "v1", False).publish({"README.md": b"---\nlicense: cc0\n---\n"}, [])
+    assert ("dataset", repo) not in hub.repos

@@ -483,3 +483,10 @@ def test_cocos_own_archive_gives_only_its_instances_as_boxes(folder, tmp_path, n
     (path := (tmp_path if named else folder) / "annotations_trainval2014.zip").write_bytes(zipped(files))
     import_corpus(folder, tmp_path / "corpus", boxes=[path] * named)
     assert Corpus(tmp_path / "corpus").table("objects")["names"].to_pylist() == [["dog"]]
+
+
+@pytest.mark.parametrize(("given", "nearest"), [("CC0", "cc0-1.0"), ("Apache2", "apache-2.0")])
+def test_a_licence_that_the_hub_lacks_is_refused_with_the_nearest(folder, tmp_path, given, nearest):
+    (folder / "q.csv").write_text(lines(*ROWS))
+    with pytest.raises(KddaugError, match=f"Did you mean {nearest}"):
+        import_corpus(folder, tmp_path / "corpus", license=given)

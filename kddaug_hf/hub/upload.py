@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoCard
 from huggingface_hub.errors import RepositoryNotFoundError
 
+from kddaug_hf.cards.document import CARD
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.hub.errors import hub_errors
 from kddaug_hf.progress import log
@@ -82,6 +83,8 @@ class NewVersion:
                 *(CommitOperationDelete(name) for name in sorted(self.files & set(owned) - files.keys())),
             ]
             if not self._exists:
+                if isinstance(card := files[CARD], bytes):  # The commit checks it too, but would leave an empty repo.
+                    RepoCard(card.decode()).validate(self._type)
                 self._api.create_repo(self.repo, repo_type=self._type, private=self.private)
             commit = self._api.create_commit(
                 self.repo,
