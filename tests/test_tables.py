@@ -8,9 +8,10 @@ import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from huggingface_hub import HfApi
+from huggingface_hub import HfApi, hf_hub_download
 from PIL import Image
 
+from hub_stand_in import Repo
 from kddaug_hf import Corpus, KddaugError, import_corpus
 from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.pictures import PictureStore
@@ -490,3 +491,40 @@ def test_a_licence_that_the_hub_lacks_is_refused_with_the_nearest(folder, tmp_pa
     (folder / "q.csv").write_text(lines(*ROWS))
     with pytest.raises(KddaugError, match=f"Did you mean {nearest}"):
         import_corpus(folder, tmp_path / "corpus", license=given)
+
+
+def on_the_hub(hub, files):
+    hub.repos["dataset", name := f"lab/d{uuid.uuid4().hex[:8]}"] = repo = Repo(private=False)
+    repo.commit(files)
+    return name
+
+
+PICTURES = {"a.png": png("red"), "b.png": png("blue")}
+NAMING = csv_text(["file_name", "question", "answer"], [(f"{i}.png", q, a) for i, q, a in ROWS]).encode()
+REPOS = {
+    "zipped folder": {"train.zip": zipped(PICTURES | {"metadata.csv": NAMING})},
+    "zipped csv": {"train.zip": zipped({"train.csv": NAMING}), **PICTURES},
+    "csv and pictures": {"train.csv": NAMING, **PICTURES},
+    "csv and archive": {"train.csv": NAMING, "images.zip": zipped(PICTURES)},
+    "csv among pictures": {"train.csv": NAMING} | {f"train/{name}": content for name, content in PICTURES.items()},
+    "json and pictures": {"train.jsonl": "\n".join(map(json.dumps, RECORDS)).encode(), **PICTURES},
+}
+
+
+@pytest.mark.parametrize("layout", REPOS)
+def test_a_hub_dataset_keeps_the_pictures_that_its_repo_holds(hub, tmp_path, layout):
+    assert imported(on_the_hub(hub, REPOS[layout]), tmp_path / "corpus") == ROWS
+    assert PictureStore(Corpus(tmp_path / "corpus"))["b"].getpixel((0, 0)) == (0, 0, 255)
+
+
+def test_a_hub_archive_keeps_its_splits_and_reaches_no_file_outside_its_own_download(hub, tmp_path):
+    (outside := tmp_path / "outside.png").write_bytes(png("green"))
+    cached = hf_hub_download(on_the_hub(hub, {"other.png": png("green")}), "other.png", repo_type="dataset")
+    names = ["a.png", "b.png", outside, "../" * 30 + str(outside), cached]
+    files = {"train/a.png": png("red"), "test/b.png": png("blue")}
+    for split in ("train", "test"):
+        files[f"{split}/metadata.csv"] = csv_text(
+            ["file_name", "question", "answer"], [(n, "Why?", "x") for n in names]
+        )
+    assert imported(on_the_hub(hub, {"data.zip": zipped(files)}), tmp_path / "corpus") == [("a", "Why?", "x")]
+    assert PictureStore(Corpus(tmp_path / "corpus")).images == ["a", "b"]

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from filelock import FileLock
+
 from kddaug_hf.atomic import scratch_near
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.limits import MOST_ARCHIVED_FILES, most_unpacked, require_space
@@ -61,13 +63,27 @@ def _unpack_tree(top: Path, copy: Path) -> Path:
     """Link the plain files of `top` into `copy`, with each archive as a folder of its name."""
     copy.mkdir(parents=True)
     for path in files_below(top):
-        target = copy / path.relative_to(top)
-        if path.suffix.lower() == ".zip":
-            _unpack(path, target, beside=() if path == top else (path.parent, path.with_suffix("")))
-        else:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.symlink_to(path.resolve())
+        _place(path, copy / path.relative_to(top), beside=() if path == top else (path.parent, path.with_suffix("")))
     return copy
+
+
+def unpack_download(files: dict[str, Path], folder: Path) -> None:
+    """Make `folder`, once, of links to `files` by their names, with each archive as a folder of its name."""
+    with FileLock(f"{folder}.lock"), scratch_near(folder) as scratch:
+        if folder.exists():
+            return
+        scratch.mkdir()
+        for name, path in files.items():
+            _place(path, scratch / name, beside=())
+        scratch.rename(folder)
+
+
+def _place(path: Path, target: Path, beside: tuple[Path, ...]) -> None:
+    if path.suffix.lower() == ".zip":
+        _unpack(path, target, beside)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.symlink_to(path.resolve())
 
 
 def _is_copy(member: zipfile.ZipInfo, path: Path) -> bool:

@@ -5,18 +5,25 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import datasets
-from huggingface_hub import HfApi, hf_hub_download
+from huggingface_hub import HfApi, cached_assets_path, hf_hub_download
 
 from kddaug_hf.corpus.manifest import MANIFEST
+from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.hub.errors import hub_errors
+from kddaug_hf.pictures import ENDINGS
+from kddaug_hf.readers.archives import unpack_download
 from kddaug_hf.readers.columns import no_questions_in
-from kddaug_hf.readers.finding import SPLITS, named, split_named
+from kddaug_hf.readers.finding import SPLITS, files_below, named, split_named, split_of
 from kddaug_hf.readers.json_files import JsonShape, json_shape
-from kddaug_hf.readers.table_files import TABLE_FILES, Records, Table, arrow_table, open_tables
+from kddaug_hf.readers.table_files import TABLE_FILES, Table, arrow_table, open_tables
 from kddaug_hf.settings import ImportSettings, is_hub_id
+
+# `datasets` would read the answer 007 as a number in these, and leaves pictures inside their archives.
+_READ_HERE = ("imagefolder", "csv")
 
 
 def names_a_dataset(source: str | Path) -> bool:
@@ -24,16 +31,31 @@ def names_a_dataset(source: str | Path) -> bool:
     return isinstance(source, str) and is_hub_id(source) and not re.fullmatch(TABLE_FILES, source, re.IGNORECASE)
 
 
-def hub_tables(name: str, settings: ImportSettings) -> list[Table]:
+def hub_tables(name: str, settings: ImportSettings) -> tuple[list[Table], Path]:
+    """The tables, and the folder of the files that were downloaded for them."""
     repo, _, revision = name.partition("@")
     with hub_errors(f"{name} is no folder here, and reading it from the Hub"):
         info = HfApi().dataset_info(repo, revision=revision or None)
-        if MANIFEST in [file.rfilename for file in info.siblings or ()]:
+        listed = [file.rfilename for file in info.siblings or ()]
+        if MANIFEST in listed:
             raise KddaugError(f"{name} is a corpus; name one of its versions, as in {repo}@v1.0.")
         configs = list(settings.source_config) or datasets.get_dataset_config_names(repo, revision=info.sha)
         if len(configs) > 2 and not settings.source_config:
             raise KddaugError(f"{name} has several configs ({some(configs, 30)}); choose with --source-config.")
-        loaded = {config: _config_tables(name, info.sha, config, settings) for config in configs}
+        builders = {config: datasets.load_dataset_builder(repo, config, revision=info.sha) for config in configs}
+        wanted = {file for builder in builders.values() for files in _files(builder).values() for file in files}
+        if not settings.images and any(builder.name in ("csv", "json") for builder in builders.values()):
+            wanted.update(file for file in listed if file.lower().endswith((*ENDINGS, ".zip")))
+        # `datasets` takes a CSV file among many pictures for an image folder without metadata.
+        loose = [file for file in listed if file.lower().endswith(".csv")] if _is_one_folder(builders) else []
+        folder = _download(repo, info.sha, sorted({*wanted, *loose}))
+        loaded = {c: _config_tables(name, info.sha, c, builder, folder, settings) for c, builder in builders.items()}
+        if loose and not loaded[configs[0]]:
+            loaded[configs[0]] = [
+                table
+                for file in loose
+                for table in _open(folder / file, f"{name} ({file})", split_of(Path(file)), info.sha, settings)
+            ]
 
     tables = [table for found in loaded.values() for table in found]
     asking = [config for config, found in loaded.items() if any(table.has_questions for table in found)]
@@ -41,43 +63,51 @@ def hub_tables(name: str, settings: ImportSettings) -> list[Table]:
         raise KddaugError(no_questions_in(name, [(table.name, table.columns) for table in tables]))
     if len(asking) > 1 and not settings.source_config:
         raise KddaugError(f"{name} has questions in {' and '.join(sorted(asking))}; choose with --source-config.")
-    return sorted(tables, key=lambda table: SPLITS.index(str(table.split)))
+    return sorted(tables, key=lambda table: SPLITS.index(table.split or "train")), folder
 
 
-def _config_tables(name: str, commit: str | None, config: str, settings: ImportSettings) -> list[Table]:
-    repo, tables = name.partition("@")[0], list[Table]()
-    builder = datasets.load_dataset_builder(repo, config, revision=commit)
-    files = builder.config.data_files or {}
-    # `datasets` would read the answer 007 as a number. Only it looks into archives on the Hub, though.
-    is_folder = builder.name == "imagefolder" and not any(
-        url.endswith(".zip") for urls in files.values() for url in urls
-    )
-    is_text = is_folder or builder.name == "csv"
-    splits = files if is_text else datasets.load_dataset(repo, config, revision=commit)
-    download = partial(hf_hub_download, repo, repo_type="dataset", revision=commit)
+def _is_one_folder(builders: dict[str, datasets.DatasetBuilder]) -> bool:
+    return [builder.name for builder in builders.values()] == ["imagefolder"]
+
+
+def _files(builder: datasets.DatasetBuilder) -> dict[str, list[str]]:
+    """Each split's files by their names in the repo, unless `datasets` reads them."""
+    files = builder.config.data_files if builder.name in _READ_HERE else {}
+    return {split: [url.split("/", 5)[5] for url in urls] for split, urls in files.items()}
+
+
+def _download(repo: str, commit: str | None, files: list[str]) -> Path:
+    """A folder with only these files. The client's own also holds whatever else was fetched of the commit."""
+    with ThreadPoolExecutor(8) as pool:
+        paths = pool.map(partial(hf_hub_download, repo, repo_type="dataset", revision=commit), files)
+        found = dict(zip(files, map(Path, paths), strict=True))
+    unpack_download(found, folder := cached_assets_path("kddaug_hf", "sources") / digest(repo, commit, files))
+    return folder
+
+
+def _config_tables(
+    name: str, commit: str | None, config: str, builder: datasets.DatasetBuilder, folder: Path, settings: ImportSettings
+) -> list[Table]:
+    tables, files = list[Table](), _files(builder)
+    splits: Any = files or datasets.load_dataset(name.partition("@")[0], config, revision=commit)
     for split in splits:
         known, place = split_named(str(split)) or ("train" if len(splits) == 1 else None), f"{name} ({config}, {split})"
         if known is None:
             raise KddaugError(f"{name} has a split `{split}`, which is none of {', '.join(SPLITS)}.")
-        if is_text:
-            with ThreadPoolExecutor(8) as pool:
-                paths = [Path(path) for path in pool.map(download, [url.split("/", 5)[5] for url in files[split]])]
-            for path in named(paths, TABLE_FILES) if is_folder else paths:
-                for table in open_tables(
-                    path, json_shape(path) if path.suffix == ".jsonl" else JsonShape({}), settings
-                ):
-                    records = partial(_beside, path.parent, table) if is_folder else table.records
-                    tables.append(
-                        replace(table, name=place, split=known, records=records, path=None, version=(commit, place))
-                    )
-        else:
+        if not files:
             batches, schema = partial(splits[split].with_format("arrow").iter, 256), splits[split].features.arrow_schema
             tables.append(arrow_table(place, known, schema, batches, (commit, place), settings))
+        for top in (folder / file for file in files.get(split, ())):
+            is_table = builder.name == "csv" and top.is_file()
+            for path in [top] if is_table else named(files_below(top), TABLE_FILES):
+                inside = split_of(path.relative_to(top)) if len(splits) == 1 else None  # One archive may hold them all.
+                tables += _open(path, place, inside or known, commit, settings)
     return tables
 
 
-def _beside(folder: Path, table: Table) -> Records:
-    """The records of an image folder's metadata, with the paths that their pictures were downloaded to."""
-    for place, record in table.records():
-        name = record.get(column := str(table.columns.image))
-        yield place, record | {column: str(folder / name)} if name and isinstance(name, str) else record
+def _open(path: Path, place: str, split: str | None, commit: str | None, settings: ImportSettings) -> list[Table]:
+    shape = json_shape(path) if named([path], r".*\.jsonl?") else JsonShape({})
+    return [
+        replace(table, name=place, split=split, path=None, downloaded=path, version=(commit, place))
+        for table in open_tables(path, shape, settings)
+    ]

@@ -33,6 +33,7 @@ class Layout:
     attributes_vocab: Path | None = None
     picture_folder: Path | None = None
     folder_was_named: bool = False
+    download: Path | None = None
     table_files: set[Path] = field(default_factory=set)
 
     def fingerprint(self) -> list[object]:
@@ -52,7 +53,8 @@ class Layout:
 def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
     layout, top, files = Layout(str(source)), Path(source), list[Path]()
     if names_a_dataset(source):
-        layout.tables = hub_tables(str(source), settings)
+        layout.tables, layout.download = hub_tables(str(source), settings)
+        layout.picture_folder = layout.download
     elif top.is_file():
         layout.picture_folder = top.parent
         _find_tables(layout, top.parent, [top], settings)

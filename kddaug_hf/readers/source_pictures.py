@@ -10,9 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import datasets
 import xxhash
-from huggingface_hub import constants
 
 from kddaug_hf.digests import files_digest
 from kddaug_hf.errors import KddaugError, some
@@ -64,7 +62,7 @@ class SourcePictures:
         name = name.strip().replace("\\", "/")
         if content := _content(cell):
             return self._hold(place, _digest(content), given and image_id(given), image_id(_stem(name)))
-        key = (table.name, split, name, given)
+        key = (table.name, table.downloaded, split, name, given)
         if key not in self._known:
             image = image_id(_stem(given or name))
             path = None if not name and image in self else self._locate(place, table, split, name or str(given))
@@ -127,18 +125,15 @@ class SourcePictures:
     def _locate(self, place: str, table: Table, split: str, name: str) -> Path | None:
         if re.match(r"https?://", name):
             name = name.partition("?")[0].rpartition("/")[2]  # Nothing is fetched, but a copy may be here.
-        bases = [table.path.parent if table.path else None, self._folder][:: -1 if self._layout.folder_was_named else 1]
-        for path in (base / name for base in bases if base):
-            if (
-                name
-                and _is_file(path)
-                and (table.path or path.resolve().is_relative_to(Path(str(self._folder)).resolve()))
-            ):
+        file = table.path or table.downloaded
+        bases = [file.parent if file else None, self._folder][:: -1 if self._layout.folder_was_named else 1]
+        for path in (base / name for base in bases if base and name):
+            if not table.path:  # A dataset on the Hub is untrusted, so its paths may not leave these folders.
+                path = _absolute(path)
+                if not any(path.is_relative_to(_absolute(top)) for top in (self._layout.download, self._folder) if top):
+                    continue
+            if _is_file(path):
                 return path
-        # A dataset on the Hub is untrusted, so its paths may lead only to what was downloaded.
-        caches = (Path(constants.HF_HUB_CACHE).resolve(), Path(datasets.config.HF_DATASETS_CACHE).resolve())
-        if not table.path and _is_file(Path(name)) and any(map(Path(name).resolve().is_relative_to, caches)):
-            return Path(name)
 
         stem, folder = _folded(image_id(_stem(name))), PurePosixPath(name).parent.name.lower()
         found = self._by_stem.get(f"{folder}/{stem}", [])
@@ -148,7 +143,7 @@ class SourcePictures:
         found = [path for path in found if path.as_posix().lower().endswith(f"/{name.lstrip('./').lower()}")] or found
         own = [path for path in found if self._split_of(path) == split]
         # So is one in another split's folder, for a table that lies among its own split's pictures.
-        among_own = table.path and self._folder and self._folder in table.path.parents and self._split_of(table.path)
+        among_own = file and self._folder and self._folder in file.parents and self._split_of(file)
         found = own or [path for path in found if not among_own or not self._split_of(path)]
         if other := next((path for path in found[1:] if not _same(found[0], path)), None):
             raise KddaugError(f"{place}: `{name}` may be {found[0]} or {other}; give its path.")
@@ -176,6 +171,10 @@ class SourcePictures:
 
 def _same(one: Path, other: Path) -> bool:
     return one == other or filecmp.cmp(one, other, shallow=False)
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (downloaded files are links, which `resolve` would follow)
 
 
 def _is_file(path: Path) -> bool:

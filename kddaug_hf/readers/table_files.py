@@ -29,7 +29,10 @@ _LINES_BEFORE_HEADER = 20
 
 @dataclass(eq=False)
 class Table:
-    """`records` gives each record after its place, for messages. `version` changes when they do."""
+    """`records` gives each record after its place, for messages. `version` changes when they do.
+
+    `path` is the user's own file. A file from the Hub is `downloaded` instead, and its paths are not trusted.
+    """
 
     name: str
     split: str | None
@@ -38,6 +41,7 @@ class Table:
     version: object
     path: Path | None = None
     holds_pictures: bool = False
+    downloaded: Path | None = None
 
     @property
     def has_questions(self) -> bool:
