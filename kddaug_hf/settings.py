@@ -284,10 +284,8 @@ class PairSettings(QuestionSettings):
     )
     attribute_threshold: float = option(0.4, "score above which a detected attribute counts", **_SHARE)
     paraphrases: int = option(3, "basic: most paraphrases of a question; 0 needs no sentence model", least=0)
-    paraphrase_model: str = option(
-        SENTENCE_MODEL, "basic: the encoder that finds paraphrases", metavar="MODEL", path=True
-    )
-    paraphrase_threshold: float = option(0.95, "basic: cosine above which two questions are paraphrases", **_SHARE)
+    paraphrase_model: str = option(SENTENCE_MODEL, "the encoder that finds paraphrases", metavar="MODEL", path=True)
+    paraphrase_threshold: float = option(0.95, "cosine above which two questions are paraphrases", **_SHARE)
     keep: float | None = option(
         None,
         "the CLIP filter: keep this share of the pairs (default: 0.1 for extra, else all)",

@@ -2,14 +2,16 @@ import csv
 import io
 import json
 import uuid
+import zipfile
 
 import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from huggingface_hub import HfApi
+from huggingface_hub import HfApi, hf_hub_download
 from PIL import Image
 
+from hub_stand_in import Repo
 from kddaug_hf import Corpus, KddaugError, import_corpus
 from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.pictures import PictureStore
@@ -40,6 +42,13 @@ def imported(source, out, split="train", **options):
 def csv_text(header, rows=ROWS, **options):
     csv.writer(text := io.StringIO(), **options).writerows([header, *rows])
     return text.getvalue()
+
+
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
 
 
 HEADER = ["image", "question", "answer"]
@@ -440,3 +449,82 @@ def test_an_image_folder_on_the_hub_keeps_its_text_and_reaches_no_local_file(fol
 def test_a_quoted_cell_may_have_commas_on_its_second_line(folder, tmp_path, row):
     (folder / "q.csv").write_text(lines(row))
     assert imported(folder, tmp_path / "corpus") == [tuple(cell.replace("\n", " ") for cell in row)]
+
+
+def test_an_image_folder_may_list_its_pictures_as_file_names(folder, tmp_path):
+    records = [{"file_names": [f"{i}.png"], "question": q, "answer": a} for i, q, a in ROWS]
+    (folder / "pics/metadata.jsonl").write_text("\n".join(map(json.dumps, records)))
+    assert imported(folder, tmp_path / "corpus") == ROWS
+    assert PictureStore(Corpus(tmp_path / "corpus")).images == ["a", "b"]
+
+
+@pytest.mark.parametrize("word", ["eval", "evaluation"])
+def test_an_eval_folder_is_the_test_split_as_in_datasets(folder, tmp_path, word):
+    for name, row in zip(("train", "val", word), ROWS, strict=True):
+        (folder / name).mkdir()
+        (folder / name / "q.csv").write_text(lines(row))
+    counts = import_corpus(folder, tmp_path / "corpus")["configs"]["original"]
+    assert counts == {"train": 1, "validation": 1, "test": 1}
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_cocos_own_archive_gives_only_its_instances_as_boxes(folder, tmp_path, named):
+    (folder / "q.csv").write_text(lines(ROWS[0]))
+    box = {"image_id": 1, "bbox": [2, 3, 4, 3]}
+    notes = {
+        "captions": {"image_id": 1, "caption": "A dog."},
+        "instances": box | {"category_id": 18},
+        "person_keypoints": box | {"category_id": 1},
+    }
+    shared = {
+        "images": [{"id": 1, "file_name": "a.png", "width": 8, "height": 6}],
+        "categories": [{"id": 1, "name": "person"}, {"id": 18, "name": "dog"}],
+    }
+    files = {f"annotations/{k}_train2014.json": json.dumps(shared | {"annotations": [v]}) for k, v in notes.items()}
+    (path := (tmp_path if named else folder) / "annotations_trainval2014.zip").write_bytes(zipped(files))
+    import_corpus(folder, tmp_path / "corpus", boxes=[path] * named)
+    assert Corpus(tmp_path / "corpus").table("objects")["names"].to_pylist() == [["dog"]]
+
+
+@pytest.mark.parametrize(("given", "nearest"), [("CC0", "cc0-1.0"), ("Apache2", "apache-2.0")])
+def test_a_licence_that_the_hub_lacks_is_refused_with_the_nearest(folder, tmp_path, given, nearest):
+    (folder / "q.csv").write_text(lines(*ROWS))
+    with pytest.raises(KddaugError, match=f"Did you mean {nearest}"):
+        import_corpus(folder, tmp_path / "corpus", license=given)
+
+
+def on_the_hub(hub, files):
+    hub.repos["dataset", name := f"lab/d{uuid.uuid4().hex[:8]}"] = repo = Repo(private=False)
+    repo.commit(files)
+    return name
+
+
+PICTURES = {"a.png": png("red"), "b.png": png("blue")}
+NAMING = csv_text(["file_name", "question", "answer"], [(f"{i}.png", q, a) for i, q, a in ROWS]).encode()
+REPOS = {
+    "zipped folder": {"train.zip": zipped(PICTURES | {"metadata.csv": NAMING})},
+    "zipped csv": {"train.zip": zipped({"train.csv": NAMING}), **PICTURES},
+    "csv and pictures": {"train.csv": NAMING, **PICTURES},
+    "csv and archive": {"train.csv": NAMING, "images.zip": zipped(PICTURES)},
+    "csv among pictures": {"train.csv": NAMING} | {f"train/{name}": content for name, content in PICTURES.items()},
+    "json and pictures": {"train.jsonl": "\n".join(map(json.dumps, RECORDS)).encode(), **PICTURES},
+}
+
+
+@pytest.mark.parametrize("layout", REPOS)
+def test_a_hub_dataset_keeps_the_pictures_that_its_repo_holds(hub, tmp_path, layout):
+    assert imported(on_the_hub(hub, REPOS[layout]), tmp_path / "corpus") == ROWS
+    assert PictureStore(Corpus(tmp_path / "corpus"))["b"].getpixel((0, 0)) == (0, 0, 255)
+
+
+def test_a_hub_archive_keeps_its_splits_and_reaches_no_file_outside_its_own_download(hub, tmp_path):
+    (outside := tmp_path / "outside.png").write_bytes(png("green"))
+    cached = hf_hub_download(on_the_hub(hub, {"other.png": png("green")}), "other.png", repo_type="dataset")
+    names = ["a.png", "b.png", outside, "../" * 30 + str(outside), cached]
+    files = {"train/a.png": png("red"), "test/b.png": png("blue")}
+    for split in ("train", "test"):
+        files[f"{split}/metadata.csv"] = csv_text(
+            ["file_name", "question", "answer"], [(n, "Why?", "x") for n in names]
+        )
+    assert imported(on_the_hub(hub, {"data.zip": zipped(files)}), tmp_path / "corpus") == [("a", "Why?", "x")]
+    assert PictureStore(Corpus(tmp_path / "corpus")).images == ["a", "b"]

@@ -44,14 +44,15 @@ def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = F
 
     tops = given_paths(source, settings)
     packed = any(map(archives_in, tops)) and stamps(path for top in tops for path in files_below(top))
-    if packed and is_current(packed):
+    local = Path(source).exists() and packed  # A Hub dataset may have changed though its pictures' archive has not.
+    if local and is_current(local):
         return import_summary(Corpus(out))
     with unpacked(source, settings, out) if packed else nullcontext((source, settings)) as (place, settings):
         layout = find_layout(place, settings)
         pictures = SourcePictures(layout)
         # A table must be read to know its pictures. The official files are large, and need not be.
         read = None if layout.questions else read_rows(layout, pictures, settings)
-        inputs = packed or [layout.fingerprint(), stamps(pictures.files.values())]
+        inputs = local or [layout.fingerprint(), stamps(pictures.files.values())]
         if not is_current(inputs):
             log.info("Reading the questions in %s.", source)
             store_source(layout, pictures, read or read_rows(layout, pictures, settings), out, settings, need_objects)

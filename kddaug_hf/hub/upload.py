@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoCard
 from huggingface_hub.errors import RepositoryNotFoundError
 
+from kddaug_hf.cards.document import CARD
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.hub.errors import hub_errors
 from kddaug_hf.progress import log
@@ -31,6 +32,18 @@ class NewVersion:
                 self._inspect(public)
             except RepositoryNotFoundError:
                 self._exists = False
+            if self._exists:
+                self._api.auth_check(repo, repo_type=repo_type, write=True)
+            else:
+                self._require_right_to_create()
+
+    def _require_right_to_create(self) -> None:
+        user, owner = self._api.whoami(), self.repo.partition("/")[0]
+        if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
+            raise KddaugError("The Hub token is read-only; log in with `hf auth login`, with one that may write.")
+        names = [user["name"], *(org["name"] for org in user.get("orgs", ()) if org.get("roleInOrg") != "read")]
+        if owner.lower() not in map(str.lower, names):
+            raise KddaugError(f"{user['name']} cannot create a repo under {owner}, only under {some(names, 10)}.")
 
     def _inspect(self, public: bool) -> None:
         refs = self._api.list_repo_refs(self.repo, repo_type=self._type)
@@ -70,6 +83,8 @@ class NewVersion:
                 *(CommitOperationDelete(name) for name in sorted(self.files & set(owned) - files.keys())),
             ]
             if not self._exists:
+                if isinstance(card := files[CARD], bytes):  # The commit checks it too, but would leave an empty repo.
+                    RepoCard(card.decode()).validate(self._type)
                 self._api.create_repo(self.repo, repo_type=self._type, private=self.private)
             commit = self._api.create_commit(
                 self.repo,

@@ -11,8 +11,8 @@ from kddaug_hf.errors import KddaugError
 SPLIT_WORDS = {
     "train": "train(?:ing)?",
     "test_dev": "test.?dev",
-    "validation": "val(?:id|idation)?|dev|eval",
-    "test": "test(?:ing)?",
+    "validation": "val(?:id|idation)?|dev",
+    "test": "test(?:ing)?|eval(?:uation)?",
 }
 SPLITS = ("train", "validation", "test_dev", "test")
 
@@ -45,6 +45,12 @@ def named(files: Iterable[Path], pattern: str) -> list[Path]:
     matches = re.compile(rf"{pattern}(\.gz)?", re.IGNORECASE).fullmatch
     found = dict.fromkeys(path for path in files if matches(path.name))
     return [path for path in found if not (path.suffix == ".gz" and path.with_suffix("") in found)]
+
+
+def without_twins(paths: list[Path], twin: str, main: str) -> list[Path]:
+    """`paths`, less each one whose name has `twin` where another's has `main`."""
+    names = {path.name.lower() for path in paths}
+    return [path for path in paths if not (found := re.subn(twin, main, path.name.lower()))[1] or found[0] not in names]
 
 
 def _splits_in(name: str) -> list[str]:

@@ -10,7 +10,7 @@ from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.progress import log
 from kddaug_hf.readers.bottom_up import seems_features
 from kddaug_hf.readers.columns import Columns, no_questions_in
-from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps
+from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps, without_twins
 from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
 from kddaug_hf.readers.json_files import JsonShape, json_shape
 from kddaug_hf.readers.table_files import TABLE_FILES, Table, open_tables
@@ -33,6 +33,7 @@ class Layout:
     attributes_vocab: Path | None = None
     picture_folder: Path | None = None
     folder_was_named: bool = False
+    download: Path | None = None
     table_files: set[Path] = field(default_factory=set)
 
     def fingerprint(self) -> list[object]:
@@ -52,7 +53,8 @@ class Layout:
 def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
     layout, top, files = Layout(str(source)), Path(source), list[Path]()
     if names_a_dataset(source):
-        layout.tables = hub_tables(str(source), settings)
+        layout.tables, layout.download = hub_tables(str(source), settings)
+        layout.picture_folder = layout.download
     elif top.is_file():
         layout.picture_folder = top.parent
         _find_tables(layout, top.parent, [top], settings)
@@ -73,6 +75,7 @@ def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
         layout.boxes = [path for name in settings.boxes for path in named(files_below(Path(name)), r".*\.json")]
         if not layout.boxes:
             raise KddaugError(f"--boxes: there is no JSON file in {some(settings.boxes)}.")
+    layout.boxes = without_twins(layout.boxes, "^(captions|person_keypoints)_", "instances_")  # COCO ships all three.
     _find_features(layout, files, settings)
     return layout
 
@@ -80,6 +83,7 @@ def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
 def _find_official(layout: Layout, folder: Path, files: list[Path]) -> None:
     """Official questions have ids, and keep their answers in another file."""
     questions, annotations = named(files, r".*questions.*\.json"), named(files, r"(?!.*\.coco\.).*annotations.*\.json")
+    questions = without_twins(questions, "multiplechoice_", "openended_")  # VQA v1 has each question in both.
     if not any(annotations) or any(json_shape(path).holds_boxes for path in annotations):
         annotations, fields = [], {"question_id", "image_id", "question"}
         questions = [

@@ -14,8 +14,8 @@ from kddaug_hf.progress import log
 from kddaug_hf.recipes.audit import audit
 from kddaug_hf.recipes.method_choice import can_teach, compare_prior, compare_rules
 from kddaug_hf.recipes.teacher_choice import TeacherPlan, choose_teachers, teacher_plan
-from kddaug_hf.recipes.teachers import Appointed, in_audit
-from kddaug_hf.settings import CLIP, AugmentSettings, is_hub_id
+from kddaug_hf.recipes.teachers import Appointed, in_audit, is_pretrained
+from kddaug_hf.settings import CLIP, TEACHER, AugmentSettings, is_hub_id
 from kddaug_hf.steps.funnel import Funnel, why_empty
 from kddaug_hf.steps.perception import require_detected, require_embedded
 from kddaug_hf.steps.shards import Shards
@@ -52,6 +52,8 @@ class Run:
             self.labeller(self.data.rows)
         elif plan.trains and not plan.named:
             fixed_weights(settings.teacher_weights, [True, False])
+        elif not settings.names_teachers:
+            is_pretrained(TEACHER)
         if min(settings.kept_share, settings.keep_initial) < 1:
             _ = self.relevance
 

@@ -26,8 +26,8 @@ class TeacherPlan(NamedTuple):
 def teacher_plan(data: TrainingSet, settings: AugmentSettings) -> TeacherPlan:
     named = [*settings.in_domain_teacher, *settings.teacher]
     why = None if settings.names_teachers else _must_train(data)
-    candidates = named if settings.names_teachers or why else [TEACHER]
-    return TeacherPlan(named, why, settings.train_teacher or bool(why), list(filter(is_pretrained, candidates)))
+    pretrained = list(filter(is_pretrained, named)) if settings.names_teachers or why else [TEACHER]
+    return TeacherPlan(named, why, settings.train_teacher or bool(why), pretrained)
 
 
 def _must_train(data: TrainingSet) -> str | None:
