@@ -23,6 +23,7 @@ _EXPORTS = {
     "write_report": "commands.report",
     "run_demo": "commands.demo",
     "Corpus": "corpus.store",
+    "Recipe": "recipes.catalogue",
     "KddaugError": "errors",
     "Engine": "models.engine",
     "EngineConfig": "models.engine",

@@ -14,10 +14,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def test_the_python_snippets_run_and_give_the_recipes_pairs(corpus, monkeypatch):
     monkeypatch.chdir(corpus.parent)
     variables = {}
-    for snippet in snippets((ROOT / "docs/python.md").read_text()):
+    for snippet in snippets("".join((ROOT / f"docs/{page}.md").read_text() for page in ("python", "extending"))):
         exec(snippet, variables)
     assert sorted(variables["labelled"]["question_id"]) == sorted(variables["corpus"].dataset("basic")["question_id"])
     assert variables["doubted"]["scores"] != variables["labelled"]["scores"]
+    assert variables["counted"]["counts"] == {"number": list(variables["labelled"]["method"]).count("number")}
     record = json.loads((corpus.parent / "bag/training.json").read_text())
     assert variables["scores"]["overall"] == record["scores"][-1]["overall"] > 0
     with pytest.raises(KddaugError, match="is a Bag; name that class with --student"):

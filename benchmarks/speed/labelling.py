@@ -26,7 +26,7 @@ _PLAIN_BATCH, _PLAIN_PAIRS = 512, 8192
 
 def unlabelled(data: Workload, corpus: Path) -> tuple[Path, list[Path]]:
     """A copy of `corpus` whose pairs are made, but not yet labelled, and the files of those pairs."""
-    copy = data.copy(corpus, "nouns", "features", "pairs", "checked")
+    copy = data.copy(corpus, "nouns", "features", "pairs")
     for folder in (copy / ".work/pairs").iterdir():
         if folder.is_dir() and not (folder / "index.json").exists():
             shutil.rmtree(folder)

@@ -154,7 +154,7 @@ def filtering(data: Workload) -> Iterator[Timing]:
     questions, encode = select_every_question(rows, rules)[0], Clip(CLIP).texts
     fit = timed(lambda: Compose(questions, rows, rules, False, relevance=Relevance(embeddings, encode), keep=0.1))
     run = timed(_count, fit.result, images).after(fit)
-    yield row(FUNCTION, 10 * run.result, run, f"the cut of {10 * run.result:,} pairs in {fit.seconds:.0f} s")
+    yield row(FUNCTION, 10 * run.result, run, f"the cut among {run.result / 1e5:.0f} million in {fit.seconds:.0f} s")
     run = mapped(fit.result, images, cache_file_name=f"{data.new_folder()}.arrow").after(fit)
     yield row(MAP, 10 * len(run.result), run)
 

@@ -17,46 +17,48 @@ from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import copy_source, require_config_name, update_corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
-from kddaug_hf.recipes import balanced, paper, templates
+from kddaug_hf.recipes.catalogue import RECIPES, Recipe, default_recipe
 from kddaug_hf.recipes.estimate import estimate
 from kddaug_hf.recipes.run import Run
 from kddaug_hf.report.page import REPORT, SIGNATURE
-from kddaug_hf.scenes.families import families_of
 from kddaug_hf.settings import AugmentSettings, ImportSettings, flag, is_hub_id
 from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.steps.shards import Shards
-
-RECIPES = {"balanced": balanced, "basic": paper, "extra": paper, "templates": templates}
 
 
 def augment(source: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
     """Add a config of new rows to the corpus `source`, or to `out`. `options` are `AugmentSettings`.
 
-    Returns the config's name, its rows, the audit and its decisions, and what each step kept and dropped.
+    `recipe` may also be a `Recipe` of your own. Returns the config's name, its rows, the audit and its decisions,
+    and what each step kept and dropped.
     """
+    own = options.pop("recipe") if isinstance(options.get("recipe"), Recipe) else None
     settings = AugmentSettings(**options)
     if settings.dry_run:
+        if own:
+            raise KddaugError("A dry run can estimate only the recipes that come with this package.")
         return _dry_run(source, out, settings)
     with processes().main_process_first():  # The other processes find this work done.
         corpus = _corpus(source, out, settings)
-    name, recipe = _choose_recipe(corpus, settings), RECIPES[str(settings.recipe)]
+    recipe = _choose_recipe(corpus, settings, own)
+    name = settings.name or recipe.name
     require_config_name(corpus, name, "--name", kind="recipe")
     require_replaceable(corpus.folder / REPORT, SIGNATURE)
 
     run = Run(corpus, settings)
-    if recipe is not templates:
+    if not recipe.scenes:
         run.check_models()
     rows = recipe.make_rows(run)
     steps = run.steps + rows.steps
     if processes().is_main_process:
         record = {
             "recipe": settings.recipe,
-            "schedule": recipe.SCHEDULE,
+            "schedule": recipe.schedule,
             "seed": settings.seed,
             "settings": settings.record(),
             "models": run.models,
             "made_from": corpus.configs.get(ORIGINAL, {}).get("identity"),
-            "scenes": seen_by_models(corpus.configs).get("scenes") if recipe is templates else None,
+            "scenes": seen_by_models(corpus.configs).get("scenes") if recipe.scenes else None,
             "audit": run.findings,
             "decisions": run.decisions,
             "steps": [{key: value for key, value in step.items() if key != "seconds"} for step in steps],
@@ -77,19 +79,15 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
     }
 
 
-def _choose_recipe(corpus: Corpus, settings: AugmentSettings) -> str:
-    """Settle the recipe, and return the config's name."""
-    if settings.recipe is None:
-        scenic = "scenes" in corpus.configs
-        if scenic and corpus.has_training_rows:  # Only a rendered world of shapes, as CLEVR's, surely lists everything.
-            scenes = corpus.table("scenes").filter(pc.field("split") == "train")
-            families = families_of(scenes, corpus.configs["scenes"]["complete"])
-            scenic = families.complete and families.noun == "shape"
-        settings.recipe = "templates" if scenic else "balanced"
-    settings.require_own_recipe()
-    if settings.recipe == "templates" and (settings.names_teachers or settings.keep or settings.keep_initial < 1):
-        raise KddaugError("The templates recipe answers from the scenes, so it takes no teacher and no CLIP option.")
-    return settings.name or settings.recipe
+def _choose_recipe(corpus: Corpus, settings: AugmentSettings, own: Recipe | None = None) -> Recipe:
+    """Settle the recipe in `settings`, once it is sure that they fit it."""
+    recipe = own or (RECIPES[settings.recipe] if settings.recipe else default_recipe(corpus))
+    settings.recipe = recipe.name
+    if not own:
+        settings.require_own_recipe()
+    if recipe.scenes and (settings.names_teachers or settings.keep or settings.keep_initial < 1):
+        raise KddaugError(f"The {recipe.name} recipe answers from the scenes, so it takes no teacher or CLIP option.")
+    return recipe
 
 
 def _dry_run(source: str | Path, out: str | Path | None, settings: AugmentSettings) -> dict[str, Any]:
@@ -100,7 +98,8 @@ def _dry_run(source: str | Path, out: str | Path | None, settings: AugmentSettin
             corpus = Corpus(source, settings.join)
         else:
             corpus = _corpus(source, stack.enter_context(scratch_near(Path(out) if out else None)), settings)
-        return {"config": _choose_recipe(corpus, settings)} | estimate(Run(corpus, settings)) | import_losses(corpus)
+        name = _choose_recipe(corpus, settings).name
+        return {"config": settings.name or name} | estimate(Run(corpus, settings)) | import_losses(corpus)
 
 
 def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSettings) -> Corpus:

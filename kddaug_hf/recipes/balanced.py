@@ -15,7 +15,7 @@ from kddaug_hf.recipes.paper import by_image
 from kddaug_hf.recipes.run import Run
 from kddaug_hf.settings import PairSettings
 from kddaug_hf.steps.funnel import Funnel, why_empty
-from kddaug_hf.steps.shards import Shards, make_shards, map_shards
+from kddaug_hf.steps.shards import Shards, make_shards
 from kddaug_hf.transforms import (
     Absent,
     Agreement,
@@ -33,7 +33,6 @@ from kddaug_hf.transforms import (
     questions_with_variants,
 )
 
-SCHEDULE = "mixed"
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
 VERSIONS = (5, Compose.version, InitialAnswers.version)
 _IMAGE_CAP, _QUESTION_CAP = 3, 1000
@@ -88,14 +87,8 @@ def _check_nouns(run: Run, nouns: set[str]) -> Detections:
     """The detections of `nouns` that the teachers who see the pictures confirm."""
     log.info("Asking the teacher whether the detected objects are there.")
     seeing = [member.teacher for member in run.teachers if member.sees_pictures]
-    check, images = NounCheck(run.detections, nouns, seeing, run.data.rows), run.image_shards()
-    confirmed = map_shards(
-        run.corpus.work / "checked" / digest(check.identity, len(images)),
-        len(images),
-        images.__getitem__,
-        "noun check",
-        check,
-    )
+    check = NounCheck(run.detections, nouns, seeing, run.data.rows)
+    confirmed = run.map_images("noun check", check)
     run.steps += confirmed.steps
     return check.confirmed(confirmed.tables())
 

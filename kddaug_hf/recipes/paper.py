@@ -28,7 +28,6 @@ from kddaug_hf.transforms import (
 )
 from kddaug_hf.transforms.base import Tally
 
-SCHEDULE = "finetune"
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
 VERSIONS = (4, Compose.version, InitialAnswers.version, Paraphrases.version)
 

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.progress import log
@@ -18,9 +19,10 @@ from kddaug_hf.recipes.teachers import Appointed, in_audit, is_pretrained
 from kddaug_hf.settings import CLIP, TEACHER, AugmentSettings, is_hub_id
 from kddaug_hf.steps.funnel import Funnel, why_empty
 from kddaug_hf.steps.perception import require_detected, require_embedded
-from kddaug_hf.steps.shards import Shards
+from kddaug_hf.steps.shards import Shards, map_shards
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import Detections, Label, Relevance, Rules, Sample
+from kddaug_hf.transforms.base import Transform
 from kddaug_hf.transforms.teacher_weights import fixed_weights
 
 IMAGES_PER_SHARD = 500
@@ -93,6 +95,12 @@ class Run:
     def image_shards(self) -> list[pa.Table]:
         images, size = pa.table({"image_id": self.data.images}), self.images_per_shard
         return [images.slice(start, size) for start in range(0, len(images), size)]
+
+    def map_images(self, step: str, transform: Transform) -> Shards:
+        """What `transform` makes of the training images, a table with their `image_id`."""
+        images = self.image_shards()
+        folder = self.corpus.work / "images" / digest(transform.identity, self.data.images, len(images))
+        return map_shards(folder, len(images), images.__getitem__, step, transform)
 
     def clip_filter(self) -> dict[str, Any]:
         """`Compose`'s keywords for --keep."""

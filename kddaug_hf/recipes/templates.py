@@ -15,7 +15,6 @@ from kddaug_hf.settings import TemplateSettings
 from kddaug_hf.steps.shards import Shards, map_shards
 from kddaug_hf.transforms import Templates
 
-SCHEDULE = "joint"
 _SCENES_PER_SHARD = 2000
 
 
