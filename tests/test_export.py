@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from datasets import load_dataset
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, evaluate, export
-from kddaug_hf.exports.vqa import official_id, votes
+from kddaug_hf.exports.vqa import official_ids, votes
 from sources import SCENES, SPLITS, TINY, relabel, write_source
 
 
@@ -60,13 +61,14 @@ def test_vqa_files_have_the_official_layout_and_read_back(augmented, tmp_path):
     assert {(type(a["question_id"]), type(a["image_id"]), len(a["answers"])) for a in content["annotations"]} == {
         (int, int, 10)
     }
-    assert [official_id(text) for text in ("7", "007", "n1")] == [7, "007", "n1"]
+    assert official_ids(["7", "007", 'n"1']).to_pylist() == ["7", '"007"', '"n\\"1"']
 
 
 @given(st.lists(st.floats(0, 1, width=32), min_size=1, max_size=12))
 def test_ten_votes_follow_a_soft_label(scores):
-    labels = [str(i) for i in range(len(scores))]
-    counts = [votes(labels, sorted(scores, reverse=True)).count(label) for label in labels]
+    both = votes(np.array([0.74, 0.26, *sorted(scores, reverse=True)]), np.array([2, len(scores)])).tolist()
+    assert both[:2] == [7, 3]
+    counts = both[2:]
     assert sum(counts) == 10
     assert counts == sorted(counts, reverse=True)
 

@@ -1,12 +1,13 @@
 """CLEVR's JSON files: questions with their programs, and scenes."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.exports.vqa import write_list
+from kddaug_hf.exports.json_text import write_list
 
 
 def write_clevr(corpus: Corpus, config: str, split: str, folder: Path) -> None:
@@ -33,10 +34,10 @@ def write_clevr(corpus: Corpus, config: str, split: str, folder: Path) -> None:
                 | {key: value for key, value in row.items() if value is not None}
             )
 
-    write_list(folder / f"CLEVR_{name}_questions.json", header, "questions", questions())
+    write_list(folder / f"CLEVR_{name}_questions.json", header, "questions", map(json.dumps, questions()))
     if len(scenes) == len(images):
         described = (about(image) | _scene(scenes[image]) for image in images)
-        write_list(folder / f"CLEVR_{name}_scenes.json", header, "scenes", described)
+        write_list(folder / f"CLEVR_{name}_scenes.json", header, "scenes", map(json.dumps, described))
 
 
 def _scene(row: dict[str, Any]) -> dict[str, Any]:

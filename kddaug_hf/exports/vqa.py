@@ -1,34 +1,40 @@
 """The official VQA JSON files: questions, annotations and predictions."""
 
-import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from kddaug_hf.arrays import flat, list_lengths, offsets, rank_within
 from kddaug_hf.atomic import atomic_file
 from kddaug_hf.corpus.manifest import augmented_configs
 from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.exports.json_text import lists, records, values, write_list
 
 VOTES = 10
+_IDS, _KINDS = ("question_id", "image_id"), ("question_type", "answer_type", "method")
 PREDICTIONS_SIGNATURE = r'^\[\n\{"question_id": [^,]+, "answer": ".*"\},?\n'  # One record a line, as we write them.
 
 
-def official_id(text: str) -> int | str:
-    """A number where that loses nothing, since the official tools expect numbers."""
-    return int(text) if re.fullmatch(r"0|[1-9][0-9]{0,18}", text) else text
+def official_ids(column: Any) -> pa.Array:
+    """Each id's JSON: a number where that loses nothing, since the official tools expect numbers."""
+    ids = flat(column)
+    named = pc.invert(pc.match_substring_regex(ids, r"^(0|[1-9][0-9]{0,18})$"))
+    return pc.replace_with_mask(ids, named, values(ids.filter(named)))
 
 
-def votes(labels: list[str], scores: list[float]) -> list[str]:
-    """Ten answers in proportion to a soft label, by largest remainder. The best answer has the most."""
-    total = sum(scores)
-    shares = [VOTES * score / total for score in scores] if total else [VOTES]
-    counts = [int(share) for share in shares]
-    for i in sorted(range(len(shares)), key=lambda i: counts[i] - shares[i])[: VOTES - sum(counts)]:
-        counts[i] += 1
-    return [label for label, count in zip(labels, counts, strict=False) for _ in range(count)]
+def votes(scores: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Ten votes for each soft label, in proportion to its `scores`, by largest remainder. Labels lie end to end."""
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    weights = scores + 1e-30 * (rank_within(owner) == 0)  # The best answer has all the votes of a label of zeros.
+    shares = VOTES * weights / np.bincount(owner, weights)[owner]
+    counts = shares.astype(np.int64)
+    order = np.lexsort((counts - shares, owner))
+    counts[order] += rank_within(owner) < VOTES - np.bincount(owner, counts)[owner]
+    return counts
 
 
 def write_vqa(corpus: Corpus, config: str, split: str, folder: Path) -> None:
@@ -44,34 +50,35 @@ def write_vqa(corpus: Corpus, config: str, split: str, folder: Path) -> None:
         "data_subtype": split,
     }
 
-    def rows(*columns: str) -> Iterator[dict[str, Any]]:
-        for batch in corpus.batches(config, split, ["question_id", "image_id", *columns], rows=8192):
-            for row in batch.to_pylist():
-                yield row | {name: official_id(row[name]) for name in ("question_id", "image_id")}
+    def texts(fields: Callable[[pa.Table], dict[str, pa.Array]], *columns: str) -> Iterator[str]:
+        for rows in corpus.batches(config, split, [*_IDS, *columns], rows=8192):
+            yield from records(**{name: official_ids(rows[name]) for name in _IDS}, **fields(rows)).to_pylist()
 
-    write_list(folder / f"vqa_{split}_questions.json", header, "questions", rows("question"))
+    questions = texts(lambda rows: {"question": values(rows["question"])}, "question")
+    write_list(folder / f"vqa_{split}_questions.json", header, "questions", questions)
     if not corpus.table(config, split, ["answer"])[0].null_count:
-        answered = rows("question_type", "answer_type", "answer", "human_answers", "labels", "scores", "method")
-        write_list(folder / f"vqa_{split}_annotations.json", header, "annotations", map(_annotation, answered))
+        annotations = texts(_annotations, *_KINDS, "answer", "human_answers", "labels", "scores")
+        write_list(folder / f"vqa_{split}_annotations.json", header, "annotations", annotations)
 
 
-def _annotation(row: dict[str, Any]) -> dict[str, Any]:
-    given = row.pop("human_answers") or votes(row["labels"], row["scores"])
-    row["multiple_choice_answer"], row["scores"] = row.pop("answer"), [round(score, 4) for score in row["scores"]]
-    return row | {"answers": [{"answer": answer, "answer_id": i} for i, answer in enumerate(given, 1)]}
-
-
-def write_list(path: Path, header: dict[str, Any], key: str, records: Iterable[dict[str, Any]]) -> None:
-    with path.open("w", encoding="ascii") as file:
-        file.write(json.dumps({**header, key: []}).removesuffix("]}"))
-        for i, record in enumerate(records):
-            file.write((",\n" if i else "\n") + json.dumps(record))
-        file.write("\n]}\n")
+def _annotations(rows: pa.Table) -> dict[str, pa.Array]:
+    labels, lengths = values(flat(rows["labels"]).flatten()), list_lengths(rows["labels"])
+    scores = flat(rows["scores"]).flatten().to_numpy().astype(np.float64)
+    if rows["human_answers"].null_count:
+        given, counts = labels.take(np.repeat(np.arange(len(labels)), votes(scores, lengths))), VOTES * (lengths > 0)
+    else:
+        given, counts = values(flat(rows["human_answers"]).flatten()), list_lengths(rows["human_answers"])
+    numbers = 1 + np.arange(len(given)) - np.repeat(offsets(counts)[:-1], counts)
+    return {name: values(rows[name]) for name in _KINDS} | {
+        "labels": lists(labels, lengths),
+        "scores": lists(values(pa.array(scores.round(4))), lengths),
+        "multiple_choice_answer": values(rows["answer"]),
+        "answers": lists(records(answer=given, answer_id=values(pa.array(numbers))), counts),
+    }
 
 
 def write_predictions(path: Path, rows: pa.Table, answers: list[str]) -> None:
     """The file that the VQA evaluation server takes."""
-    pairs = zip(rows["question_id"].to_pylist(), answers, strict=True)
-    records = (json.dumps({"question_id": official_id(i), "answer": answer}) for i, answer in pairs)
+    texts = records(question_id=official_ids(rows["question_id"]), answer=values(answers)).to_pylist()
     with atomic_file(path) as temporary:
-        temporary.write_text("[\n" + ",\n".join(records) + "\n]\n")
+        temporary.write_text("[\n" + ",\n".join(texts) + "\n]\n")
