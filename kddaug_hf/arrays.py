@@ -1,6 +1,7 @@
 """Small bridges between Arrow columns and NumPy."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,19 @@ def factorize(column: Any) -> tuple[np.ndarray, list[Any]]:
     """The distinct values of `column` in order of appearance, after each row's index among them."""
     encoded = flat(column).dictionary_encode(null_encoding="encode")
     return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()
+
+
+def text_records(rows: pa.Table) -> list[dict[str, Any]]:
+    """`rows.to_pylist()` for columns of text or lists of text, several times faster."""
+
+    def values(column: pa.Array) -> list[Any]:
+        if not pa.types.is_list(column.type):
+            return column.to_numpy(zero_copy_only=False).tolist()
+        items, ends = values(column.flatten()), pairwise(offsets(list_lengths(column)).tolist())
+        return [items[a:b] if valid else None for (a, b), valid in zip(ends, values(column.is_valid()), strict=True)]
+
+    names, columns = rows.column_names, [values(flat(column)) for column in rows.columns]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def list_lengths(column: Any) -> np.ndarray:

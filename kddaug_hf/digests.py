@@ -1,6 +1,5 @@
 """Stable hashes: cache keys, and random choices that depend on nothing but their subject."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,7 +19,8 @@ def files_digest(paths: Iterable[Path]) -> str:
     state = xxhash.xxh3_128()
     for path in paths:
         with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: state)
+            while block := file.read(1 << 22):
+                state.update(block)
     return state.hexdigest()[:20]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 NO_TYPE = "none of the above"
 # The prefixes by which the VQA dataset groups its questions.
@@ -38,6 +39,7 @@ def words(text: str) -> list[str]:
     return [word.lower() for word in WORD.findall(text.replace("\u2019", "'"))]
 
 
+@lru_cache(maxsize=1 << 18)
 def question_key(question: str) -> str:
     """Equal for questions that differ only in letter case, punctuation or spacing."""
     return _NOT_ALPHANUMERIC.sub("", question.lower())

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from kddaug_hf.arrays import list_lengths, text_records
 from kddaug_hf.text.forms import template_of
 from kddaug_hf.text.inflection import is_plural
 from kddaug_hf.text.questions import words
@@ -28,15 +29,17 @@ class Agreement(Transform):
             )
         return self._numbers[question, noun]
 
-    def _agrees(self, image_id: str, question: str, nouns: list[str], labels: list[str] | None) -> bool:
-        for noun in () if labels else nouns:
+    def _agrees(self, image_id: str, question: str, nouns: list[str]) -> bool:
+        for noun in nouns:
             many, boxes = self._many(question, noun), len(self._detections[image_id].get(noun, ()))
             if (many is True and boxes == 1) or (many is False and boxes >= _CROWD):
                 return False
         return True
 
     def apply(self, rows: pa.Table) -> pa.Table:
-        pairs = rows.select(["image_id", "question", "nouns", "labels"]).to_pylist()
-        kept = rows.filter(pa.array([self._agrees(**pair) for pair in pairs], pa.bool_()))
+        agrees = list_lengths(rows["labels"]) > 0
+        pairs = text_records(rows.select(["image_id", "question", "nouns"]).filter(~agrees))
+        agrees[~agrees] = [self._agrees(**pair) for pair in pairs]
+        kept = rows.filter(agrees)
         self.tally.dropped["it speaks of several where there is one, or of one in a crowd"] += len(rows) - len(kept)
         return kept

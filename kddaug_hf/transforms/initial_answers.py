@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.arrays import factorize
+from kddaug_hf.arrays import factorize, text_records
 from kddaug_hf.corpus.schema import ROW_SCHEMA, with_columns
 from kddaug_hf.digests import digest
 from kddaug_hf.transforms.base import Transform
@@ -31,7 +31,7 @@ class InitialAnswers(Transform):
     def apply(self, rows: pa.Table) -> pa.Table:
         question, _ = factorize(pc.binary_join_element_wise(rows["method"], rows["question"], "|"))
         asked = rows.select(["question", "method", "nouns"]).take(np.unique(question, return_index=True)[1])
-        applies = np.array([self.rules.applies(**row) for row in asked.to_pylist()], bool)[question]
+        applies = np.array([self.rules.applies(**row) for row in text_records(asked)], bool)[question]
         # A colour or a count depends only on the image and the noun, so many pairs share one look-up.
         own_question = pc.if_else(
             pc.is_in(rows["method"], pa.array(self.rules.read_the_question)), rows["question"], ""
@@ -41,7 +41,7 @@ class InitialAnswers(Transform):
         _, first, case = np.unique((image * len(topics) + topic + 1) * applies, return_index=True, return_inverse=True)
 
         labels, fates = [], []
-        cases = rows.select(["image_id", "method", "nouns", "question"]).take(first).to_pylist()
+        cases = text_records(rows.select(["image_id", "method", "nouns", "question"]).take(first))
         for row, ruled in zip(cases, applies[first], strict=True):
             answers, fate = None, _KEPT
             if ruled:

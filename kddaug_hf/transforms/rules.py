@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
+from kddaug_hf.arrays import text_records
 from kddaug_hf.corpus.vocabularies import scaled_count
 from kddaug_hf.digests import digest
 from kddaug_hf.text.answers import normalize
@@ -26,7 +27,7 @@ def method_of(question_type: str, answer_type: str) -> str:
 def human_rows(rows: Rows) -> list[dict[str, Any]]:
     """Training rows with nouns, as records that also have their question's `key` and `method`."""
     columns = ["question_id", "image_id", "question", "question_type", "answer_type", "answer", "nouns"]
-    records = as_table(rows).select(columns).to_pylist()
+    records = text_records(as_table(rows).select(columns))
     for row in records:
         row["key"], row["method"] = question_key(row["question"]), method_of(row["question_type"], row["answer_type"])
     return records

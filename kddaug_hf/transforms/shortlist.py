@@ -80,7 +80,7 @@ class Shortlist:
         plain = self._plain[questions]
         merit = np.where(plain, noise, likeness + _JITTER * noise)
         order = np.flatnonzero((plain | (likeness >= _LEAST_LIKENESS)) & (self._quota[self._group[questions]] > 0))
-        order = order[np.argsort(-merit[order], kind="stable")]
+        order = order[np.argsort(-merit[order])]  # No two are equal, so the faster, unstable sort will do.
 
         repeats = rank_within(owners[order] * len(self._subject) + self._subject[questions[order]]) * plain[order]
         few = repeats < np.where(self._ruled[questions[order]], _WORDINGS, 1)
