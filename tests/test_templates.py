@@ -281,7 +281,7 @@ def test_only_scenes_like_clevrs_make_templates_the_default_beside_questions(cle
     for path in source.glob("*_scenes.json"):
         path.write_text(path.read_text().replace('"shape"', '"name"'))
     import_corpus(source, tmp_path / "own")
-    chosen = [_choose_recipe(Corpus(tmp_path / name), AugmentSettings()) for name in ("clevr", "own")]
+    chosen = [_choose_recipe(Corpus(tmp_path / name), AugmentSettings()).name for name in ("clevr", "own")]
     assert chosen == ["templates", "balanced"]
     assert augment(tmp_path / "own", recipe="templates", counting=5)["counts"]["number"]
 

@@ -116,7 +116,7 @@ def test_given_nouns_spare_the_tagger(monkeypatch):
 
 
 def test_a_tagger_that_cannot_be_had_gives_both_install_commands(monkeypatch):
-    from kddaug_hf.transforms import tagger
+    from kddaug_hf.models import tagger
 
     def refuse(*args, **kwargs):
         raise OSError("no network")
