@@ -63,19 +63,25 @@ def main() -> None:
     parser.add_argument("--shared", type=Path, default=Path("../shared"), help="holds data/ and tools/real_slice.py")
     args = parser.parse_args()
     results: dict[str, dict[str, list[Timing]]] = defaultdict(lambda: defaultdict(list))
-    for case, names in CASES.items():
-        for name in names:
-            if case.__name__ in (args.only or [case.__name__]) and name in (args.inputs or [name]):
-                workload = Workload(name, args.work.resolve(), args.shared.resolve())
-                for found in watched(case, workload):
-                    results[found.feature][name].append(found)
-                    print(name, *found, sep="; ", file=sys.stderr)
-                workload.clean()
-    print("| Feature | Input | A second | Plain | Command | Function | `map` | GB | Notes |")
-    print("|---|---|---|--:|--:|--:|--:|--:|---|")
-    for by_input in results.values():
-        for name, timings in by_input.items():
-            print(table_row(name, timings))
+    chosen = [
+        (case, name)
+        for case, names in CASES.items()
+        for name in names
+        if case.__name__ in (args.only or [case.__name__]) and name in (args.inputs or [name])
+    ]
+    try:
+        for case, name in chosen:
+            workload = Workload(name, args.work.resolve(), args.shared.resolve())
+            for found in watched(case, workload):
+                results[found.feature][name].append(found)
+                print(name, *found, sep="; ", file=sys.stderr)
+            workload.clean()
+    finally:  # A run that stops still shows what it has measured.
+        print("| Feature | Input | A second | Plain | Command | Function | `map` | GB | Notes |")
+        print("|---|---|---|--:|--:|--:|--:|--:|---|")
+        for by_input in results.values():
+            for name, timings in by_input.items():
+                print(table_row(name, timings))
 
 
 if __name__ == "__main__":
