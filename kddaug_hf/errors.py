@@ -14,6 +14,10 @@ def some(items: Collection[object], limit: int = 5) -> str:
     return f"{shown} and {len(items) - limit:,} more" if len(items) > limit else shown
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def first_line(error: BaseException) -> str:
     """A library's error, cut to fit inside one of ours."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]

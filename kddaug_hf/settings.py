@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -36,14 +36,19 @@ def public_name(name: str | Path) -> str:
     return str(name) if is_hub_id(name) else Path(name).resolve().name
 
 
+def _teaches(value: object) -> bool:
+    """In Python, a teacher object may stand where a model's name does."""
+    return hasattr(value, "opinion")
+
+
 @dataclass(kw_only=True)
 class Settings:
     def __post_init__(self) -> None:
         for setting in fields(self):
             value, limits, name = getattr(self, setting.name), setting.metadata, flag(setting.name)
             if isinstance(setting.default, tuple):
-                values = [value] if isinstance(value, str | Path | float) else value
-                setattr(self, setting.name, tuple(str(item) for item in values))
+                values = [value] if isinstance(value, str | Path | float) or _teaches(value) else value
+                setattr(self, setting.name, tuple(item if _teaches(item) else str(item) for item in values))
                 if wrong := [item for item in values if item not in limits.get("choices", [item])]:
                     raise KddaugError(f"{name} must be one of {', '.join(limits['choices'])}, not {wrong[0]!r}.")
             elif isinstance(value, Path):
@@ -67,11 +72,11 @@ class Settings:
 
     def record(self) -> dict[str, Any]:
         """The values to store beside a result, free of local paths."""
-        values = asdict(self)
+        values = self.only(type(self))
         for setting in fields(self):
             value = values[setting.name]
             if isinstance(value, tuple):
-                values[setting.name] = [public_name(item) for item in value]
+                values[setting.name] = [type(item).__name__ if _teaches(item) else public_name(item) for item in value]
             elif isinstance(value, type):
                 values[setting.name] = value.__name__
             elif value is not None and setting.metadata.get("path"):
@@ -345,11 +350,19 @@ class AugmentSettings(JoinSettings, ImportSettings, DetectSettings, FitSettings,
             raise KddaugError("--clip names the model for --keep or --keep-initial; give one of those too.")
 
     def require_own_recipe(self) -> None:
-        """Refuse a setting that would be ignored. One whose help begins with a recipe's name is for that alone."""
-        for setting in fields(self):
-            recipe = setting.metadata["help"].partition(":")[0]
-            if recipe in RECIPES and recipe != self.recipe and getattr(self, setting.name) not in (setting.default, 0):
+        """Refuse a setting that would be ignored."""
+        for setting, recipe in self._of_other_recipes().items():
+            if getattr(self, setting.name) not in (setting.default, 0):
                 raise KddaugError(f"{flag(setting.name)} is for --recipe {recipe}, and this run's is {self.recipe}.")
+
+    def record(self) -> dict[str, Any]:
+        unused = {"dry_run", *(setting.name for setting in self._of_other_recipes() if self.recipe in RECIPES)}
+        return {name: value for name, value in super().record().items() if name not in unused}
+
+    def _of_other_recipes(self) -> dict[Field[Any], str]:
+        """A setting whose help begins with a recipe's name is for that recipe alone."""
+        owners = {setting: setting.metadata["help"].partition(":")[0] for setting in fields(self)}
+        return {setting: recipe for setting, recipe in owners.items() if recipe in RECIPES and recipe != self.recipe}
 
     @property
     def names_teachers(self) -> bool:
@@ -383,7 +396,11 @@ class PushSettings(Settings):
 
 @dataclass(kw_only=True)
 class ExportSettings(JoinSettings):
-    format: str = option("trl", "TRL's vision conversations, or VQA's or CLEVR's JSON", choices=("trl", "vqa", "clevr"))
+    format: str | None = option(
+        None,
+        "TRL's vision conversations, VQA's or CLEVR's JSON, or a spreadsheet (default: trl, or csv for a .csv file)",
+        choices=("trl", "vqa", "clevr", "csv"),
+    )
     split: str | None = option(None, "the split to export (default: all)")
     as_config: str | None = option(None, "add the conversations to the corpus, under this name", metavar="NAME")
 

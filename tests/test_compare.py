@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from collections import defaultdict
 from xml.etree import ElementTree
 
@@ -14,7 +15,7 @@ from kddaug_hf.models.updn import UpDn, UpDnConfig
 from kddaug_hf.training.batches import Batch
 from kddaug_hf.training.css import softened_targets
 from kddaug_hf.training.objectives import rubi
-from sources import ROOT, TINY, flags, relabel
+from sources import ROOT, TINY, flags, relabel, snippets
 
 
 def test_compare_reports_what_train_and_evaluate_give_and_reuses_its_runs(corpus, tmp_path, monkeypatch, capsys):
@@ -138,3 +139,18 @@ def test_a_student_that_cannot_be_trained_is_refused_before_any_is(corpus):
     with pytest.raises(KddaugError, match="alone schedule"):
         compare(corpus, model="lmh", alone=True, **TINY)
     assert not (corpus / ".work/students").exists()
+
+
+def test_an_own_student_keeps_its_name_and_its_original_classes(corpus, monkeypatch):
+    page = snippets((ROOT / "docs/extending.md").read_text())
+    (corpus.parent / "my_bag.py").write_text("import torch\n" + page[1].partition("kddaug_hf.train")[0])
+    monkeypatch.chdir(corpus.parent)
+    monkeypatch.setattr(sys, "path", [place for place in sys.path if place])
+    monkeypatch.setattr("kddaug_hf.corpus.vocabularies._PAPER_ANSWER_COUNT", 10_000)  # Coverage alone sets the floor.
+    result = compare(corpus, student="my_bag:Bag", seeds=1, max_steps=2)
+    assert {student["model"] for student in result["students"]} == {"Bag"}
+    classes = []
+    for config in (None, "basic"):
+        train(corpus, "bag", student="my_bag:Bag", augmented=config, max_steps=2)
+        classes.append(set(json.loads((corpus.parent / "bag/config.json").read_text())["answers"]))
+    assert classes[0] <= classes[1]

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from kddaug_hf import KddaugError, evaluate
+from kddaug_hf import Corpus, KddaugError, evaluate
 from kddaug_hf.cli.main import build_parser
 from sources import ROOT, snippets
 
@@ -18,6 +18,8 @@ def test_the_python_snippets_run_and_give_the_recipes_pairs(corpus, monkeypatch)
         exec(snippet, variables)
     assert sorted(variables["labelled"]["question_id"]) == sorted(variables["corpus"].dataset("basic")["question_id"])
     assert variables["doubted"]["scores"] != variables["labelled"]["scores"]
+    teachers = Corpus("corpus").configs["doubted"]["models"]
+    assert [model["name"] for model in teachers] == ["teacher", "Sceptic"]
     assert variables["counted"]["counts"] == {"number": list(variables["labelled"]["method"]).count("number")}
     record = json.loads((corpus.parent / "bag/training.json").read_text())
     assert variables["scores"]["overall"] == record["scores"][-1]["overall"] > 0

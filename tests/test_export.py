@@ -1,4 +1,6 @@
+import csv
 import json
+import shutil
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -97,3 +99,31 @@ def test_an_export_never_overwrites_other_files(augmented, tmp_path):
     export(augmented, "original", tmp_path / "vqa", format="vqa")
     with pytest.raises(KddaugError, match="holds an export of original"):
         export(augmented, "basic", tmp_path / "vqa", format="vqa")
+
+
+def test_a_sheet_has_every_row_and_no_formula(tmp_path):
+    answers = {"=1+1": "'=1+1", "-5": "-5", "-A1": "'-A1", "@home": "'@home", 'café, "hot"': 'café, "hot"'}
+    with (tmp_path / "questions.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(
+            [("image_id", "question", "answer"), *((i, "What is it?", answer) for i, answer in enumerate(answers))]
+        )
+    kddaug_hf.import_corpus(tmp_path / "questions.csv", tmp_path / "corpus")
+    export(tmp_path / "corpus", "original", tmp_path / "new.CSV")
+    with (tmp_path / "new.CSV").open(newline="", encoding="utf-8-sig") as file:
+        found = [(row["image_id"], row["answer"]) for row in csv.DictReader(file)]
+    assert found == [(str(i), shown) for i, shown in enumerate(answers.values())]
+    for name, kind in (("a.csv", "vqa"), ("a.json", "vqa"), ("a.xlsx", None), ("folder", "csv")):
+        with pytest.raises(KddaugError, match="does not fit"):
+            export(tmp_path / "corpus", "original", tmp_path / name, format=kind)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("vqa", "vqa"), ("chat", "trl"), ("chat.parquet", "trl"), ("a.csv", "csv")])
+def test_an_export_inside_the_source_is_not_imported_with_it(augmented, photos, tmp_path, name, kind):
+    source = shutil.copytree(photos, tmp_path / "source")
+    kddaug_hf.import_corpus(source, tmp_path / "before")
+    export(augmented, "basic", source / "train" / name, format=kind)
+    kddaug_hf.import_corpus(source, tmp_path / "after")
+    assert Corpus(tmp_path / "after").table() == Corpus(tmp_path / "before").table()
+    if kind != "trl":
+        kddaug_hf.import_corpus(source / "train" / name, tmp_path / "export")
+        assert len(Corpus(tmp_path / "export").table()) == len(Corpus(augmented).table("basic"))

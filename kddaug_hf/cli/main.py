@@ -88,7 +88,7 @@ COMMANDS = {
     "export": Command(
         "write a config in another tool's format",
         "export", settings.ExportSettings, "show_written",
-        {"corpus": _CORPUS, "config": "original, or an augmented config", "[--out]": "a folder, or a .parquet file"},
+        {"corpus": _CORPUS, "config": "original, or an augmented config", "[--out]": "a folder, or one file"},
     ),
     "push": Command(
         "publish a corpus or a model as a version on the Hub",
@@ -125,6 +125,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     _report_progress(speaks)
     # transformers would fetch a second copy of old weights, in a thread that keeps the command from ending.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    # torch's threads would spin for milliseconds at each barrier, which is many times slower on a busy machine.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     try:
         options = (read_options(yaml, command.settings) if yaml else {}) | arguments
         result = getattr(kddaug_hf, command.function)(**options)

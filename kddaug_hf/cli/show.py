@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from kddaug_hf.corpus.manifest import audit_rows
-from kddaug_hf.errors import some
+from kddaug_hf.errors import counted, some
 from kddaug_hf.report.comparison import tables
 from kddaug_hf.text.answers import ANSWER_TYPES
 
@@ -46,7 +46,7 @@ def show_import(result: dict[str, Any]) -> None:
 
 def _show_losses(result: dict[str, Any]) -> None:
     if result["unreadable"]:
-        _print(f"{len(result['unreadable']):,} pictures cannot be read: {some(result['unreadable'], 10)}.")
+        _print(f"{counted(len(result['unreadable']), 'picture')} cannot be read: {some(result['unreadable'], 10)}.")
     for reason, count in result["left_out"].items():
         _print(f"Left out {count:,} of the source's rows, with {reason}.")
 
@@ -58,6 +58,8 @@ def _show_estimate(result: dict[str, Any]) -> None:
         f"{result['original_rows']:,} training rows about {result['images']:,} images would give {result['rows_are']} "
         f"{result['rows']:,} new rows, in roughly {math.ceil(result['seconds'] / 60):,} min. No rows were written."
     )
+    if result["rows_are"] == "at most":
+        _print("That is a ceiling: with under a few hundred images, far fewer pairs make sense.")
 
 
 def show_answer(result: dict[str, Any]) -> None:

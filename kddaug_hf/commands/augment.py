@@ -17,6 +17,7 @@ from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import copy_source, require_config_name, update_corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
+from kddaug_hf.progress import log
 from kddaug_hf.recipes.catalogue import RECIPES, Recipe, default_recipe
 from kddaug_hf.recipes.estimate import estimate
 from kddaug_hf.recipes.run import Run
@@ -113,7 +114,9 @@ def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSetting
             raise KddaugError(
                 f"{source} {'is not a corpus; give --out, a folder for one' if known else 'does not exist'}."
             )
-        import_corpus(source, out, need_objects=True, **importing)
+        imported = import_corpus(source, out, need_objects=True, **importing)
+        if list(imported["configs"].get(ORIGINAL, ())) == ["train"]:
+            log.info("All the rows are for training. To score a student later, add --validation 0.1 now.")
         return Corpus(out)
     if given := [flag(name) for name, value in importing.items() if value and name not in ("seed", "families")]:
         raise KddaugError(f"{', '.join(given)} can only apply to source files, and {source} is a corpus already.")

@@ -14,6 +14,7 @@ from kddaug_hf.corpus.schema import COMPARISON, ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
+from kddaug_hf.models.own_student import student_class
 from kddaug_hf.report.comparison import SIDES, markdown, plot, summarise
 from kddaug_hf.settings import CompareSettings, StudentSettings, TrainSettings
 
@@ -65,6 +66,7 @@ def _compare(sides: Sides, configs: list[str], settings: CompareSettings) -> lis
     corpora, shared = _corpora(sides), settings.only(StudentSettings)
     runs: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
     models = settings.model or [chosen_model(corpora[0], TrainSettings(**shared))]
+    own = settings.student and student_class(settings.student).__name__
     for corpus, model, config in product(corpora, models, configs):  # Refuse now what would be refused an hour on.
         chosen_model(corpus, student := TrainSettings(**shared, model=model, augmented=config))
         chosen_schedule(corpus, student)
@@ -82,7 +84,7 @@ def _compare(sides: Sides, configs: list[str], settings: CompareSettings) -> lis
                 runs[model, name].append(
                     {side: place and scores[place[0]][name][place[1]] for side, place in sides.items()}
                 )
-    return [{"name": name, "model": model, **summarise(found)} for (model, name), found in runs.items()]
+    return [{"name": name, "model": own or model, **summarise(found)} for (model, name), found in runs.items()]
 
 
 def _corpora(sides: Sides) -> list[Corpus]:

@@ -53,7 +53,8 @@ def _trained(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
     # A user's own class may have changed since; if not, its checkpoints are found.
     if options.get("student") or not StoredModel(folder).record:
         rows = "the control" if options.get("control") else options.get("augmented", ORIGINAL)
-        log.info("Student: %s, %s, seed %d.", options["model"], rows, options["seed"])
+        alone = " alone" * (options["schedule"] == "alone")
+        log.info("Student: %s, %s%s, seed %d.", options["student"] or options["model"], rows, alone, options["seed"])
         train(corpus.name, folder, **options | {"join": corpus.join})
     return StoredModel(folder).record
 
@@ -76,6 +77,7 @@ def augmented_subset(corpus: Corpus, share: float, configs: list[str], seed: int
     """A subset in the work folder. Its `configs` are made again, as recorded, so no other image informs them."""
     sources = [corpus.configs[name] for name in imported_configs(corpus.configs)]
     folder = corpus.work / "subsets" / digest(sources, share, seed, [corpus.configs[name] for name in configs])
+    log.info("Taking %g%% of the training images.", 100 * share)
     with processes().main_process_first():
         subset(corpus.name, folder, share, seed=seed, join=corpus.join)
     usable = {f.name for f in fields(AugmentSettings)} - {f.name for f in fields(ImportSettings)} - {"join"}

@@ -3,19 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-import pyarrow.parquet as pq
-
 from kddaug_hf.atomic import atomic_file, require_ours, update_folder
 from kddaug_hf.cards.document import CARD
 from kddaug_hf.corpus.manifest import augmented_configs
-from kddaug_hf.corpus.schema import CONVERSATIONS, ORIGINAL
+from kddaug_hf.corpus.schema import EXPORT_MARK, ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.writer import require_config_name, update_corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.exports.clevr import write_clevr
-from kddaug_hf.exports.trl import conversations, write_dataset
+from kddaug_hf.exports.sheet import write_sheet
+from kddaug_hf.exports.trl import conversations, write_dataset, write_file
 from kddaug_hf.exports.vqa import write_vqa
 from kddaug_hf.settings import ExportSettings
+
+_FILES, _OTHER_FILES = {".csv": "csv", ".parquet": "trl"}, (".json", ".jsonl", ".tsv", ".xlsx", ".zip")
 
 
 def export(corpus: str | Path, config: str, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
@@ -28,36 +29,42 @@ def export(corpus: str | Path, config: str, out: str | Path | None = None, **opt
     source.require_current(config)
     if not out and not settings.as_config:
         raise KddaugError("Give --out, or --as-config to add conversations to the corpus.")
-    if settings.as_config and settings.format != "trl":
+    ending = Path(out or "").suffix.lower()
+    kind = settings.format or _FILES.get(ending, "trl")
+    if out and _FILES.get(ending) != kind and (kind == "csv" or ending in (*_FILES, *_OTHER_FILES)):
+        raise KddaugError(
+            f"--out {out} does not fit the {kind} format: csv takes a .csv file, trl a folder or a .parquet file, "
+            "and vqa and clevr a folder."
+        )
+    if settings.as_config and kind != "trl":
         raise KddaugError("--as-config needs --format trl.")
-    if settings.format == "trl":
+    if kind == "trl":
         splits = [split for split in splits if not source.table(config, split, ["answer"])[0].null_count]
         if not splits:
             raise KddaugError("Conversations need answers, and these rows have none.")
 
     written = []
-    if out and settings.format == "trl" and Path(out).suffix == ".parquet":
-        written += _to_file(source, config, splits, Path(out))
+    if out and ending in _FILES:
+        written += _to_file(source, config, splits, Path(out), kind)
     elif out:
-        written += _to_folder(source, config, splits, Path(out), settings.format)
+        written += _to_folder(source, config, splits, Path(out), kind)
     if settings.as_config:
         written += _to_config(source, config, splits, settings.as_config)
     return {"written": [str(path) for path in written]}
 
 
-def _to_file(corpus: Corpus, config: str, splits: list[str], path: Path) -> list[Path]:
+def _to_file(corpus: Corpus, config: str, splits: list[str], path: Path, kind: str) -> list[Path]:
     if len(splits) > 1:
-        raise KddaugError(f"One file holds one split; choose among {', '.join(splits)} with --split, or give a folder.")
+        raise KddaugError(f"One file holds one split; choose among {', '.join(splits)} with --split.")
     if path.exists():
         raise KddaugError(f"{path} exists; remove it, or choose another --out.")
-    with atomic_file(path) as temporary, pq.ParquetWriter(temporary, CONVERSATIONS.arrow_schema) as file:
-        for rows in conversations(corpus, config, splits[0]):
-            file.write_table(rows)
+    with atomic_file(path) as temporary:
+        (write_sheet if kind == "csv" else write_file)(corpus, config, splits[0], temporary)
     return [path]
 
 
 def _to_folder(corpus: Corpus, config: str, splits: list[str], folder: Path, kind: str) -> list[Path]:
-    marker = f".kddaug-{kind}"
+    marker = EXPORT_MARK + kind
     require_ours(folder, marker, f"folder of exported {kind} files")
     content = f"{config} ({', '.join(splits)})"
     if (folder / marker).exists() and (earlier := (folder / marker).read_text()) != content:

@@ -73,6 +73,8 @@ CONVERSATIONS = Features(
         "messages": List({"role": _TEXT, "content": List({"type": _TEXT, "text": _TEXT})}),
     }
 )
+EXPORT_MARK = ".kddaug-"  # With the format, it names a file in every exported folder.
+SHEET_COLUMNS = ("image_id", "question", "answer", "confidence", "method", "source_question_id")
 # Names that an augmented config cannot take.
 RESERVED = frozenset({*SOURCE_CONFIGS, "teacher", COMPARISON, "control", "prior", "default", "all"})
 

@@ -117,6 +117,8 @@ class Corpus:
         splits = self.splits(config)
         if split not in splits:
             cure = f" To train on another, import with --train-split {next(iter(splits))}." if split == "train" else ""
+            if split == "train" and "scenes" in self.configs:
+                cure = " A student needs training questions about the training scenes; add those to the source."
             raise KddaugError(f"`{config}` in {self.name} has no {split} split (it has {', '.join(splits)}).{cure}")
         return splits[split]
 

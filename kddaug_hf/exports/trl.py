@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from kddaug_hf.arrays import factorize, offsets
 from kddaug_hf.cards.document import CARD, render_card
@@ -35,6 +36,12 @@ def conversations(corpus: Corpus, config: str, split: str) -> Iterator[pa.Table]
             for row in pictures.to_pylist()
         ]
         yield pa.Table.from_pylist(records, CONVERSATIONS.arrow_schema)
+
+
+def write_file(corpus: Corpus, config: str, split: str, path: Path) -> None:
+    with pq.ParquetWriter(path, CONVERSATIONS.arrow_schema) as file:
+        for rows in conversations(corpus, config, split):
+            file.write_table(rows)
 
 
 def write_dataset(corpus: Corpus, config: str, splits: list[str], folder: Path, earlier_card: Path) -> list[str]:

@@ -21,12 +21,14 @@ from kddaug_hf.models.updn import word_ids
 def student_class(student: str | type) -> Any:
     """The class itself, or the one that `package.module:Class` names. Only the user's own option is ever imported."""
     found: Any
+    if isinstance(student, str) and "" not in sys.path:
+        sys.path.append("")  # An installed command does not look in the current folder.
     try:
         found = resolve_name(student) if isinstance(student, str) else student
     except (ImportError, AttributeError, ValueError) as error:
         raise KddaugError(
             f"--student {student} cannot be imported ({first_line(error)}). Give it as module:Class, with the module "
-            "installed or on PYTHONPATH."
+            "in this folder, installed, or on PYTHONPATH."
         ) from error
     if not (isinstance(found, type) and issubclass(found, PreTrainedModel)) or not getattr(found, "config_class", None):
         raise KddaugError(f"--student {student} is not a PreTrainedModel with a `config_class`.")

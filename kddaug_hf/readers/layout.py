@@ -13,6 +13,7 @@ from kddaug_hf.readers.columns import Columns, no_questions_in
 from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps, without_twins
 from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
 from kddaug_hf.readers.json_files import JsonShape, json_shape
+from kddaug_hf.readers.own_exports import without_exported_folders, without_exported_tables
 from kddaug_hf.readers.table_files import TABLE_FILES, Table, open_tables
 from kddaug_hf.settings import ImportSettings
 
@@ -59,10 +60,12 @@ def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
         layout.picture_folder = top.parent
         _find_tables(layout, top.parent, [top], settings)
     else:
-        layout.picture_folder, files = top, list(files_below(top))
+        layout.picture_folder, files = top, without_exported_folders(top, list(files_below(top)))
         _find_official(layout, top, files)
         if not layout.questions:
             _find_tables(layout, top, named(files, TABLE_FILES), settings)
+        elif sheets := named(files, r".*\.csv"):
+            log.warning("Not imported: %s, since the folder has questions in VQA's layout.", some(sheets))
     if settings.images:
         layout.picture_folder, layout.folder_was_named = Path(settings.images), True
         if not layout.picture_folder.is_dir():
@@ -114,6 +117,7 @@ def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: Impo
             if not paths[1:]:
                 raise
             raise KddaugError(f"{error} If it is no part of the dataset, move it out of the folder.") from error
+    tables = without_exported_tables(tables)
     used = [table for table in tables if table.has_questions or table.holds_pictures]
     if not layout.scenes and not any(table.has_questions for table in used):
         raise KddaugError(no_questions_in(layout.name, [(table.name, table.columns) for table in tables]))

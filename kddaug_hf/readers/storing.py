@@ -15,7 +15,7 @@ from kddaug_hf.corpus.manifest import MANIFEST
 from kddaug_hf.corpus.schema import NO_OBJECTS, ORIGINAL
 from kddaug_hf.corpus.splits import training_identity
 from kddaug_hf.corpus.writer import CorpusUpdate, update_corpus
-from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.errors import KddaugError, counted, some
 from kddaug_hf.limits import require_space
 from kddaug_hf.pictures import open_picture
 from kddaug_hf.progress import bar, log
@@ -71,7 +71,7 @@ def store_source(
     require_space(out, tsv.stored_bytes + sum(path.stat().st_size for path in stored), "The import")
     lacking = [image for image in wanted if image not in pictures]
     if lacking and has_pictures and (with_features or scenes is not None):
-        log.warning("%s images have no picture: %s.", f"{len(lacking):,}", some(lacking))
+        log.warning("There is no picture for %s: %s.", counted(len(lacking), "image"), some(lacking))
 
     with update_corpus(out) as update:
         source = update.manifest["source"] = describe_source(layout, settings, has_pictures)
@@ -120,9 +120,10 @@ def _without(splits: dict[str, pa.Table], images: dict[str, str], left_out: Coun
 def _warn(left_out: dict[str, int], unreadable: dict[str, str]) -> None:
     if unreadable:
         named = some([f"{image} ({why})" for image, why in unreadable.items()], 10)
-        log.warning("%s pictures cannot be read: %s. %s lists them all.", f"{len(unreadable):,}", named, MANIFEST)
+        rest = f" The corpus's {MANIFEST} lists them all." * (len(unreadable) > 10)
+        log.warning("%s cannot be read: %s.%s", counted(len(unreadable), "picture"), named, rest)
     for reason, count in left_out.items():
-        log.warning("Left out %s rows with %s.", f"{count:,}", reason)
+        log.warning("Left out %s with %s.", counted(count, "row"), reason)
 
 
 def _require_features(splits: dict[str, pa.Table], available: set[str]) -> None:

@@ -12,6 +12,7 @@ from kddaug_hf.digests import lowest_share
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.detector import Detector
+from kddaug_hf.models.tagger import load_tagger
 from kddaug_hf.recipes import balanced, paper, templates
 from kddaug_hf.recipes.run import Run
 from kddaug_hf.settings import DETECTOR
@@ -34,6 +35,8 @@ def estimate(run: Run) -> dict[str, Any]:
         return _templates(run)
     settings, corpus, data = run.settings, run.corpus, run.data
     detects = needs_detection(corpus, "objects", settings)
+    if data.rows["nouns"].null_count:
+        load_tagger()  # The real run would stop without it.
     rows, kind = _rows(run, detects)
     rate, steps = _speed(compute_dtype(settings.precision)) * processes().num_processes, []
 

@@ -48,15 +48,18 @@ def choose_teachers(data: TrainingSet, settings: AugmentSettings, plan: TeacherP
         return [], "No teacher was used: the rules label alone, as was asked."
     named = [appoint(name, data, settings, in_domain=True) for name in settings.in_domain_teacher]
     named += [appoint(name, data, settings) for name in settings.teacher]
-    if named or settings.train_teacher:
-        return named + ([train_teacher(data, settings)] if settings.train_teacher else []), "The teachers were named."
+    if settings.train_teacher:
+        beside = ", beside the teachers that were named" * bool(named)
+        return [*named, train_teacher(data, settings)], f"A teacher pair was trained on the data, as was asked{beside}."
+    if named:
+        return named, "The teachers were named."
     if plan.must_train:
         return [train_teacher(data, settings)], f"A teacher pair was trained on the data, since {plan.must_train}."
 
     pretrained = appoint(TEACHER, data, settings)
     name, theirs = pretrained.record["name"], _audit_alone(data, pretrained)
     if theirs["rows"] < _FEWEST_AUDITED:
-        return [pretrained], f"{name} teaches: there are too few images to train a teacher, or to audit one."
+        return [pretrained], f"{name} teaches: there are too few images to train a teacher, or for a sure audit."
     scored = f"{theirs['accuracy']:.1f}% on {theirs['rows']:,} audited rows"
     if theirs["accuracy"] >= min(90, theirs["prior"] + most_learnable(len(data.rows))):
         return [pretrained], (

@@ -58,9 +58,9 @@ def in_audit(data: TrainingSet) -> pa.ChunkedArray:
     return about(data.rows, audit_images(data))
 
 
-def is_pretrained(name: str) -> bool:
+def is_pretrained(name: str | Teacher) -> bool:
     """Whether `name` is a model that looks at pictures, rather than one of ours that reads features."""
-    if not is_hub_id(name) and not (Path(name) / "config.json").is_file():
+    if not isinstance(name, str) or not (is_hub_id(name) or (Path(name) / "config.json").is_file()):
         return False
     ours = load_part(
         AutoConfig, name, "Check its name, or train a teacher on your data with --train-teacher."
@@ -70,8 +70,11 @@ def is_pretrained(name: str) -> bool:
     return not ours
 
 
-def appoint(name: str, data: TrainingSet, settings: AugmentSettings, in_domain: bool = False) -> Appointed:
+def appoint(name: str | Teacher, data: TrainingSet, settings: AugmentSettings, in_domain: bool = False) -> Appointed:
     role = "in-domain teacher" if in_domain else "teacher"
+    if not isinstance(name, str):
+        record = {"role": role, "name": type(name).__name__, "revision": digest(name.identity)}
+        return Appointed(name, record, in_domain)
     if is_pretrained(name):
         pictures = PictureStore(data.corpus)
         pictures.require(data.images)

@@ -18,7 +18,7 @@ from kddaug_hf.progress import bar, log
 from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.transforms.base import Transform
 
-_LOG_SECONDS = 60
+_LOG_SECONDS = 30
 
 
 def write_shard(rows: pa.Table, path: Path) -> None:

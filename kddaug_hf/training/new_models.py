@@ -42,9 +42,10 @@ def new_student(corpus: Corpus, rows: pa.Table, features: FeatureStore, settings
             corpus, configs, frequent_answers(counts, settings.min_answer_count or 1), features, settings
         )
     kind = student_class(settings.student)
+    classes = frequent_answers(count_values(rows["answer"]), settings.min_answer_count)
     config = kind.config_class(
         words=[*SPECIAL_WORDS, *question_words(questions)],
-        answers=frequent_answers(counts, settings.min_answer_count),
+        answers=classes + _new_classes(classes, counts, settings),
         feature_size=features.size,
         hidden_size=hidden_size(settings, len(rows)),
         max_words=_longest(rows),
@@ -103,8 +104,7 @@ def new_model(rows: pa.Table, feature_size: int, settings: FitSettings, objectiv
 def grown_model(model: UpDn, questions: Iterable[str], answer_counts: dict[str, int], settings: FitSettings) -> UpDn:
     """`model` without its branches, and with room for new words and frequent new answers."""
     old, weights = model.config, {name: tensor.cpu() for name, tensor in model.state_dict().items()}
-    classes = set(map(normalize, old.answers))
-    new_answers = [a for a in frequent_answers(answer_counts, settings.min_answer_count) if normalize(a) not in classes]
+    new_answers = _new_classes(old.answers, answer_counts, settings)
     new_words = sorted(set(question_words(questions)) - set(old.words))
     changes = {"words": old.words + new_words, "answers": old.answers + new_answers, "question_types": None}
     sizes = {name: getattr(old, name) for name in ("feature_size", "word_size", "hidden_size", "max_words")}
@@ -119,6 +119,11 @@ def grown_model(model: UpDn, questions: Iterable[str], answer_counts: dict[str, 
     weights |= {name: torch.cat([weights[name], addition]) for name, addition in additions.items()}
     grown.load_state_dict({name: weights[name] for name in grown.state_dict()})
     return grown
+
+
+def _new_classes(classes: list[str], counts: dict[str, int], settings: FitSettings) -> list[str]:
+    known = set(map(normalize, classes))
+    return [answer for answer in frequent_answers(counts, settings.min_answer_count) if normalize(answer) not in known]
 
 
 def _longest(rows: pa.Table) -> int:

@@ -9,7 +9,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.vocabularies import questions_and_answers
 from kddaug_hf.digests import digest
-from kddaug_hf.hardware import compute_dtype
+from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.own_student import OwnStudent
 from kddaug_hf.models.storage import Student, model_digest
 from kddaug_hf.models.updn import UpDn
@@ -88,7 +88,9 @@ def _run(
     if isinstance(model, OwnStudent):
         key = digest(key, model.source)
     checkpoint = corpus.work / "checkpoints" / f"{key}.safetensors"
-    log.info("Training on %s %s rows, with %d answers.", f"{len(data):,}", phase.name, len(model.config.answers))
+    shared = f", in {processes().num_processes} processes" * (processes().num_processes > 1)
+    answers = len(model.config.answers)
+    log.info("Training the %s phase on %s rows, with %d answers%s.", phase.name, f"{len(data):,}", answers, shared)
     return {
         **fit(model, data, objective, phase, dtype, checkpoint),
         "epochs": round(phase.epochs, 3),
