@@ -1,6 +1,7 @@
 """Parses the command line, calls one public function, and prints its result."""
 
 import argparse
+import gc
 import json
 import logging
 import os
@@ -123,11 +124,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     command, as_json, yaml = COMMANDS[arguments.pop("command")], arguments.pop("json"), arguments.pop("yaml")
     speaks = os.environ.get("RANK", "0") == "0"
     _report_progress(speaks)
-    # transformers would fetch a second copy of old weights, in a thread that keeps the command from ending.
-    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    # torch's threads would spin for milliseconds at each barrier, which is many times slower on a busy machine.
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    _set_up_process()
     try:
         options = (read_options(yaml, command.settings) if yaml else {}) | arguments
         result = getattr(kddaug_hf, command.function)(**options)
@@ -143,6 +140,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif speaks:
         getattr(import_module("kddaug_hf.cli.show"), command.show)(result)
     return 0
+
+
+def _set_up_process() -> None:
+    """What a command may decide for its whole process, and a library may not."""
+    # transformers would fetch a second copy of old weights, in a thread that keeps the command from ending.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    # torch's threads would spin for milliseconds at each barrier, which is many times slower on a busy machine.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    gc.set_threshold(200_000)  # By default, each batch of records has Python search all that was fitted for cycles.
 
 
 def _report_progress(speaks: bool) -> None:

@@ -52,7 +52,9 @@ class Shortlist:
         self._position = {image: i for i, image in enumerate(rules.detections.images)}
         self._scenes = scene_vectors(rules.detections)
         image_of = dict(zip(rows["question_id"].to_pylist(), rows["image_id"].to_pylist(), strict=True))
-        self._source = np.array([self._position[image_of[r["source_question_id"]]] for r in records], np.int64)
+        sources = np.array([self._position[image_of[r["source_question_id"]]] for r in records], np.int64)
+        sources, self._source = np.unique(sources, return_inverse=True)
+        self._source_scenes = self._scenes[sources]
         self._hashes = hashes((record["question"] for record in records), seed)
 
         applies = [rules.applies(r["question"], r["method"], r["nouns"]) for r in records]
@@ -76,7 +78,7 @@ class Shortlist:
         """The positions of the pairs to keep, among those of `images[owners]` with `questions`."""
         noise = mix(hashes(images, self._seed)[owners] + self._hashes[questions]) / 2.0**64
         scenes = self._scenes[np.array([self._position[image] for image in images], np.int64)]
-        likeness = (scenes @ self._scenes.T).toarray()[owners, self._source[questions]]
+        likeness = (self._source_scenes @ scenes.T.toarray())[self._source[questions], owners]
         plain = self._plain[questions]
         merit = np.where(plain, noise, likeness + _JITTER * noise)
         order = np.flatnonzero((plain | (likeness >= _LEAST_LIKENESS)) & (self._quota[self._group[questions]] > 0))
