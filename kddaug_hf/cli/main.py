@@ -149,7 +149,8 @@ def _set_up_process() -> None:
     # torch's threads would spin for milliseconds at each barrier, which is many times slower on a busy machine.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    gc.set_threshold(200_000)  # By default, each batch of records has Python search all that was fitted for cycles.
+    # By default, every few batches of records have Python search all that was fitted for cycles.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
 
 
 def _report_progress(speaks: bool) -> None:
