@@ -14,6 +14,7 @@ REPO, VERSION = r"\w[\w.-]*/\w[\w.-]*", r"\w[\w.+-]*"
 BACKBONE, PIXELS, ATTRIBUTES = "microsoft/resnet-101", "pixels", "attributes"
 RECIPES = ("balanced", "basic", "extra", "templates")
 MODELS = ("updn", "lmh", "rubi", "css", "css+", "engine")
+FORMATS = ("trl", "vqa", "clevr", "csv")
 _SHARE = {"least": 0, "most": 1}
 
 
@@ -399,7 +400,7 @@ class ExportSettings(JoinSettings):
     format: str | None = option(
         None,
         "TRL's vision conversations, VQA's or CLEVR's JSON, or a spreadsheet (default: trl, or csv for a .csv file)",
-        choices=("trl", "vqa", "clevr", "csv"),
+        choices=FORMATS,
     )
     split: str | None = option(None, "the split to export (default: all)")
     as_config: str | None = option(None, "add the conversations to the corpus, under this name", metavar="NAME")

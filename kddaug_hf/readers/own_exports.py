@@ -7,14 +7,17 @@ from kddaug_hf.errors import some
 from kddaug_hf.progress import log
 from kddaug_hf.readers.finding import named
 from kddaug_hf.readers.table_files import TABLE_FILES, Table
+from kddaug_hf.settings import FORMATS
 
 
 def without_exported_folders(top: Path, files: list[Path]) -> list[Path]:
     """`files`, less those of exports below `top`, unless there are no other questions to read."""
     below = {path.parent for path in files} - {top}
-    exports = sorted(folder for folder in below if any(map(Path.is_file, folder.glob(f"{EXPORT_MARK}*"))))
-    others = [path for path in files if not any(map(path.is_relative_to, exports))] if exports else files
-    if not exports or not named(others, TABLE_FILES):
+    exports = sorted(folder for folder in below if any((folder / (EXPORT_MARK + kind)).is_file() for kind in FORMATS))
+    if not exports:
+        return files
+    others = [path for path in files if not any(map(path.is_relative_to, exports))]
+    if not named(others, TABLE_FILES):
         return files
     _warn(exports)
     return others
