@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import psutil
 from datasets import Dataset
 
-from kddaug_hf.settings import flag
+from kddaug_hf.settings.base import flag
 
 PLAIN, COMMAND, FUNCTION, MAP = WAYS = ("plain", "command", "function", "map")
 _PEAK = multiprocessing.get_context("fork").Value("q", 0)

@@ -80,7 +80,7 @@ def count_values(column: Any) -> dict[str, int]:
     return {c["values"]: c["counts"] for c in sorted(counts, key=lambda c: (-c["counts"], c["values"]))}
 
 
-def about(rows: pa.Table, images: Iterable[str]) -> pa.ChunkedArray:
+def image_mask(rows: pa.Table, images: Iterable[str]) -> pa.ChunkedArray:
     """Whether each row is about one of `images`."""
     return pc.is_in(rows["image_id"], pa.array(list(images), pa.string()))
 

@@ -32,7 +32,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def missing(path: Path) -> Iterator[bool]:
+def lock_for_creation(path: Path) -> Iterator[bool]:
     """Yield whether `path` is still to be made. Other processes wait for the block, and so find it done."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):

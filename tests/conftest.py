@@ -25,7 +25,7 @@ import kddaug_hf
 import tiny_models
 from kddaug_hf.demo.world import write_world
 from kddaug_hf.progress import log
-from kddaug_hf.settings import BACKBONE, CLIP, DETECTOR, TEACHER
+from kddaug_hf.settings.names import BACKBONE, CLIP, DETECTOR, TEACHER
 from sources import TINY
 
 datasets.config.USE_PARQUET_EXPORT = False

@@ -5,7 +5,7 @@ import pytest
 from kddaug_hf import KddaugError
 from kddaug_hf.cli.main import COMMANDS, main
 from kddaug_hf.cli.options import read_options
-from kddaug_hf.settings import AugmentSettings
+from kddaug_hf.settings.augmenting import AugmentSettings
 from sources import ROOT, TINY, flags, run_python
 
 

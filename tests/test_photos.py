@@ -17,7 +17,8 @@ from kddaug_hf.models.picture_teachers import mend, picture_teacher
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.recipes import teacher_choice
-from kddaug_hf.settings import TEACHER, AugmentSettings
+from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.settings.names import TEACHER
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.text.questions import question_type
 from kddaug_hf.transforms import Detect, Label, detector_nouns

@@ -8,7 +8,7 @@ import pytest
 from kddaug_hf import Corpus
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.writer import update_corpus
-from kddaug_hf.settings import SENTENCE_MODEL
+from kddaug_hf.settings.names import SENTENCE_MODEL
 from sources import ROOT, TINY, flags, free_port, run_python
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's account of memory")

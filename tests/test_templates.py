@@ -15,7 +15,7 @@ from kddaug_hf.scenes.executor import NoAnswer, execute
 from kddaug_hf.scenes.families import families_of
 from kddaug_hf.scenes.programs import Node, read_program
 from kddaug_hf.scenes.scene import Scene
-from kddaug_hf.settings import AugmentSettings
+from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.transforms import Templates
 from shapes import VALUES, scene, write_clevr
 from sources import SCENES, SPLITS, run_python, run_snippet, write_source

@@ -12,7 +12,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.vocabularies import frequent_answers
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.models.word_vectors import word_vectors
-from kddaug_hf.settings import TrainSettings
+from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.training import trainer
 from kddaug_hf.training.batches import TrainingRows

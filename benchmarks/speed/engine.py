@@ -12,7 +12,8 @@ from benchmarks.workloads import Workload
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.writer import update_corpus
 from kddaug_hf.models.engine import Engine
-from kddaug_hf.settings import ATTRIBUTES, TrainSettings
+from kddaug_hf.settings.names import ATTRIBUTES
+from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.steps.grids import require_grid
 from kddaug_hf.training.batches import TrainingRows
 from kddaug_hf.training.defaults import first_phase

@@ -19,7 +19,7 @@ from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.detector import Detector
 from kddaug_hf.models.picture_teachers import mend, picture_teacher
 from kddaug_hf.models.pretrained import load_frozen, load_processor
-from kddaug_hf.settings import DETECTOR, TEACHER
+from kddaug_hf.settings.names import DETECTOR, TEACHER
 from kddaug_hf.text.answers import normalize
 from kddaug_hf.transforms import Detect, Embed, Label
 

@@ -14,7 +14,7 @@ from benchmarks.measuring import COMMAND, FUNCTION, PLAIN, Run, Timing, command,
 from benchmarks.plain.updn import PlainUpDn
 from benchmarks.workloads import Workload
 from kddaug_hf.corpus.features import FeatureStore
-from kddaug_hf.settings import TrainSettings
+from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.training.batches import TrainingRows
 from kddaug_hf.training.defaults import Phase, first_phase

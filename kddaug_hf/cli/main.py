@@ -7,28 +7,30 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import kddaug_hf
-from kddaug_hf import settings
 from kddaug_hf.cli.options import add_options, read_options
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.settings import augmenting, common, importing, sharing, training
+from kddaug_hf.settings.base import Settings
 
 
 class Command(NamedTuple):
     """`function` is a name in `kddaug_hf`, `show` one in `cli.show`, and `arguments` map a name to its help.
 
-    They are text, except for the `numbers`.
+    The arguments are text, except for the `numbers`. `--help` shows the `usual` settings first.
     """
 
     summary: str
     function: str
-    settings: type[settings.Settings]
+    settings: type[Settings]
     show: str
     arguments: dict[str, str]
     numbers: tuple[str, ...] = ()
+    usual: tuple[str, ...] = ()
 
 
 _CORPUS, _MODEL = "a corpus: a folder or org/name@tag", "a model: a folder or org/name@tag"
@@ -36,64 +38,71 @@ _SOURCE = "a folder, a table of questions, or a Hub dataset"
 COMMANDS = {
     "demo": Command(
         "run a generated sample through everything, with no download",
-        "run_demo", settings.DemoSettings, "show_demo", {"out": "a folder for the sample, its corpus and its models"},
+        "run_demo", augmenting.DemoSettings, "augmenting:show_demo",
+        {"out": "a folder for the sample, its corpus and its models"},
     ),
     "import": Command(
         "turn pictures and questions, or a known dataset, into a corpus",
-        "import_corpus", settings.ImportSettings, "show_import",
+        "import_corpus", importing.ImportSettings, "importing:show_import",
         {"source": _SOURCE, "--out": "the corpus folder to write"},
+        usual=("images", "unlabelled", "validation", "license"),
     ),
     "augment": Command(
         "add a config of new, model-labelled rows",
-        "augment", settings.AugmentSettings, "show_augment",
+        "augment", augmenting.AugmentSettings, "augmenting:show_augment",
         {"source": f"a corpus, or {_SOURCE}", "[--out]": "the corpus folder to write (default: SOURCE)"},
+        usual=("unlabelled", "validation", "teacher", "recipe", "max_rows", "dry_run"),
     ),
     "train": Command(
         "train a student",
-        "train", settings.TrainSettings, "show_train", {"corpus": _CORPUS, "--out": "the model folder to write"},
+        "train", training.TrainSettings, "training:show_train",
+        {"corpus": _CORPUS, "--out": "the model folder to write"},
+        usual=("model", "augmented", "epochs"),
     ),
     "evaluate": Command(
         "measure a model's accuracy",
-        "evaluate", settings.EvaluateSettings, "show_scores", {"model": _MODEL, "corpus": _CORPUS},
+        "evaluate", training.EvaluateSettings, "training:show_scores", {"model": _MODEL, "corpus": _CORPUS},
     ),
     "predict": Command(
         "ask a student about a picture",
-        "predict", settings.PredictSettings, "show_answer",
+        "predict", training.PredictSettings, "training:show_answer",
         {"model": _MODEL, "image": "a picture file", "question": "the question, in quotes"},
     ),
     "score": Command(
         "measure the accuracy of a predictions file",
-        "score", settings.ScoreSettings, "show_scores",
+        "score", training.ScoreSettings, "training:show_scores",
         {"predictions": "a JSON list of {question_id, answer}", "corpus": f"{_CORPUS}, or a folder of VQA files"},
     ),
     "compare": Command(
         "train students with and without each config, and tabulate their accuracy",
-        "compare", settings.CompareSettings, "show_comparison",
+        "compare", training.CompareSettings, "training:show_comparison",
         {"corpus": _CORPUS, "[--out]": "a folder for the table and its plot (default: comparison, in the corpus)"},
+        usual=("model", "augmented", "seeds"),
     ),
     "subset": Command(
         "make a corpus with a share of the training images",
-        "subset", settings.SubsetSettings, "show_import",
+        "subset", importing.SubsetSettings, "importing:show_import",
         {"corpus": _CORPUS, "--out": "the corpus folder to write", "--images": "the share to keep, such as 0.05"},
         numbers=("--images",),
     ),
     "resplit": Command(
         "make a corpus whose answer priors change between training and test (not the official VQA-CP)",
-        "resplit", settings.ResplitSettings, "show_import", {"corpus": _CORPUS, "--out": "the corpus folder to write"},
+        "resplit", importing.ResplitSettings, "importing:show_import",
+        {"corpus": _CORPUS, "--out": "the corpus folder to write"},
     ),
     "report": Command(
         "write the HTML page that shows the new rows",
-        "write_report", settings.JoinSettings, "show_written",
+        "write_report", common.JoinSettings, "sharing:show_written",
         {"corpus": _CORPUS, "[--out]": "the file to write (default: report.html in the corpus's folder, or here)"},
     ),
     "export": Command(
         "write a config in another tool's format",
-        "export", settings.ExportSettings, "show_written",
+        "export", sharing.ExportSettings, "sharing:show_written",
         {"corpus": _CORPUS, "config": "original, or an augmented config", "[--out]": "a folder, or one file"},
     ),
     "push": Command(
         "publish a corpus or a model as a version on the Hub",
-        "push", settings.PushSettings, "show_push",
+        "push", sharing.PushSettings, "sharing:show_push",
         {"folder": "a corpus or a model", "repo": "org/name", "--version": "the new version's tag, such as v1.0"},
     ),
 }  # fmt: skip
@@ -115,15 +124,15 @@ def build_parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--config", dest="yaml", type=Path, metavar="FILE", help="YAML settings, which options override"
         )
-        add_options(sub, command.settings)
+        add_options(sub, command.settings, command.usual)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
     command, as_json, yaml = COMMANDS[arguments.pop("command")], arguments.pop("json"), arguments.pop("yaml")
-    speaks = os.environ.get("RANK", "0") == "0"
-    _report_progress(speaks)
+    is_main_process = os.environ.get("RANK", "0") == "0"
+    _report_progress(is_main_process)
     _set_up_process()
     try:
         options = (read_options(yaml, command.settings) if yaml else {}) | arguments
@@ -135,10 +144,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("kddaug: interrupted; run the same command to continue.", file=sys.stderr)
         return 130
-    if speaks and as_json:
+    if is_main_process and as_json:
         print(json.dumps(result))
-    elif speaks:
-        getattr(import_module("kddaug_hf.cli.show"), command.show)(result)
+    elif is_main_process:
+        resolve_name(f"kddaug_hf.cli.show.{command.show}")(result)
     return 0
 
 
@@ -153,7 +162,7 @@ def _set_up_process() -> None:
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
 
 
-def _report_progress(speaks: bool) -> None:
+def _report_progress(is_main_process: bool) -> None:
     """Send our progress to standard error, in place of the libraries' bars and notes."""
     for name in ("HF_DATASETS_DISABLE_PROGRESS_BARS", "HF_HUB_DISABLE_PROGRESS_BARS"):
         os.environ.setdefault(name, "1")
@@ -161,4 +170,4 @@ def _report_progress(speaks: bool) -> None:
         os.environ.setdefault(name, "error")
     log = logging.getLogger("kddaug_hf")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
-    log.setLevel(logging.INFO if speaks else logging.ERROR)
+    log.setLevel(logging.INFO if is_main_process else logging.ERROR)

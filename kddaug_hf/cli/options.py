@@ -2,14 +2,15 @@
 
 import argparse
 import difflib
-from dataclasses import Field, fields
+from collections.abc import Collection
+from dataclasses import Field
 from pathlib import Path
 from typing import Any, get_args
 
 import yaml
 
 from kddaug_hf.errors import KddaugError, first_line
-from kddaug_hf.settings import Settings, flag
+from kddaug_hf.settings.base import Settings, flag
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -19,9 +20,12 @@ def _kind(setting: Field[Any]) -> Any:
     return (get_args(setting.type) or (setting.type,))[0]
 
 
-def add_options(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:
-    """Add an option for each setting. Those not given stay out of the parsed namespace."""
-    for setting in fields(settings):
+def add_options(parser: argparse.ArgumentParser, settings: type[Settings], usual: Collection[str] = ()) -> None:
+    """Add an option for each setting, in groups, the `usual` ones first. Those not given are left out when parsed."""
+    options = settings.options()
+    titles = sorted(dict.fromkeys(title for _, title in options.values()), key=lambda title: title == Settings.title)
+    groups = {title: parser.add_argument_group(title) for title in titles}
+    for setting, title in options.values():
         text, default = setting.metadata["help"], setting.default
         how: dict[str, Any] = {"type": _kind(setting), "choices": setting.metadata.get("choices")}
         if not how["choices"]:
@@ -33,7 +37,8 @@ def add_options(parser: argparse.ArgumentParser, settings: type[Settings]) -> No
             how["action"], text = "append", f"{text}; may be repeated"
         elif default is not None:
             text = f"{text} (default: {default})"
-        parser.add_argument(flag(setting.name), default=argparse.SUPPRESS, help=text, **how)
+        group = parser if setting.name in usual else groups[title]
+        group.add_argument(flag(setting.name), default=argparse.SUPPRESS, help=text, **how)
 
 
 def read_options(path: Path, settings: type[Settings]) -> dict[str, Any]:
@@ -48,7 +53,8 @@ def read_options(path: Path, settings: type[Settings]) -> dict[str, Any]:
     keys = [_name(key.value) for key, _ in root.value] if root and given else []
     if twice := [key for key in keys if keys.count(key) > 1]:
         raise KddaugError(f"{path} sets `{twice[0]}` more than once.")
-    known, options = {setting.name: setting for setting in fields(settings)}, {}
+    known = {name: setting for name, (setting, _) in settings.options().items()}
+    options = {}
     for key, value in given.items():
         name = _name(key)
         if name not in known:

@@ -22,7 +22,10 @@ from kddaug_hf.recipes.catalogue import RECIPES, Recipe, default_recipe
 from kddaug_hf.recipes.estimate import estimate
 from kddaug_hf.recipes.run import Run
 from kddaug_hf.report.page import REPORT, SIGNATURE
-from kddaug_hf.settings import AugmentSettings, ImportSettings, flag, is_hub_id
+from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.settings.base import flag
+from kddaug_hf.settings.importing import ImportSettings
+from kddaug_hf.settings.names import is_hub_id
 from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.steps.shards import Shards
 
@@ -83,7 +86,7 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
 def _choose_recipe(corpus: Corpus, settings: AugmentSettings, own: Recipe | None = None) -> Recipe:
     """Settle the recipe in `settings`, once it is sure that they fit it."""
     recipe = own or (RECIPES[settings.recipe] if settings.recipe else default_recipe(corpus))
-    settings.recipe = recipe.name
+    object.__setattr__(settings, "recipe", recipe.name)
     if not own:
         settings.require_own_recipe()
     if recipe.scenes and (settings.names_teachers or settings.keep or settings.keep_initial < 1):

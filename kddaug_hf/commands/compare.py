@@ -16,18 +16,19 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.own_student import student_class
 from kddaug_hf.report.comparison import SIDES, markdown, plot, summarise
-from kddaug_hf.settings import CompareSettings, StudentSettings, TrainSettings
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.training import CompareSettings, StudentSettings, TrainSettings
 
 _RESULTS = "comparison.json"
 Sides = dict[str, tuple[Corpus, str] | None]
 
 
-def compare(corpus: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
-    """Train and score the students, and save the table and its plot in `out`. `options` are `CompareSettings`.
+@command(CompareSettings)
+def compare(corpus: str | Path, out: str | Path | None = None, *, settings: CompareSettings) -> dict[str, Any]:
+    """Train and score the students, and save the table and its plot in `out`.
 
     Returns the `students`, each with its mean accuracies and their `spread`, and the question-only `prior`.
     """
-    settings = CompareSettings(**options)
     main = Corpus(corpus, settings.join)
     folder = Path(out or (main.folder / COMPARISON if main.is_writable else COMPARISON))
     require_ours(folder, _RESULTS, "comparison")

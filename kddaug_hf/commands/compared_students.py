@@ -18,7 +18,9 @@ from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
-from kddaug_hf.settings import AugmentSettings, ImportSettings, is_hub_id
+from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.settings.importing import ImportSettings
+from kddaug_hf.settings.names import is_hub_id
 from kddaug_hf.training.phases import VERSION
 
 Scores = dict[str, dict[str, Any]]  # By split.

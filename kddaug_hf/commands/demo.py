@@ -9,15 +9,17 @@ from kddaug_hf.commands.compare import compare
 from kddaug_hf.demo.world import write_world
 from kddaug_hf.hardware import processes
 from kddaug_hf.progress import log
-from kddaug_hf.settings import DemoSettings
+from kddaug_hf.settings.augmenting import DemoSettings
+from kddaug_hf.settings.base import command
 
 _MARKER = "synthetic.txt"
 NOTICE = "This data is synthetic: it shows how the tool works, not how much it gains on real photos."
 
 
-def run_demo(out: str | Path, **options: Any) -> dict[str, Any]:
-    """Generate data in `out`, augment it, and compare students with and without. `options` are `DemoSettings`."""
-    settings, out = DemoSettings(**options), Path(out)
+@command(DemoSettings)
+def run_demo(out: str | Path, *, settings: DemoSettings) -> dict[str, Any]:
+    """Generate data in `out`, augment it, and compare students with and without."""
+    out = Path(out)
     if processes().is_main_process:
         require_ours(out, _MARKER, "demo folder")
         log.info("Drawing %d pictures.", 2 * settings.pictures)

@@ -13,17 +13,19 @@ from kddaug_hf.exports.vqa import PREDICTIONS_SIGNATURE, write_predictions
 from kddaug_hf.models.detector import recorded_detector
 from kddaug_hf.models.predictor import predictor_for
 from kddaug_hf.models.storage import StoredModel, require_fit
-from kddaug_hf.settings import ATTRIBUTES, PIXELS, EvaluateSettings, is_hub_id
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.names import ATTRIBUTES, PIXELS, is_hub_id
+from kddaug_hf.settings.training import EvaluateSettings
 from kddaug_hf.steps.grids import require_grid
 from kddaug_hf.steps.perception import add_regions
 
 
-def evaluate(model: str | Path, corpus: str | Path, **options: Any) -> dict[str, Any]:
-    """Accuracy in percent, overall and by answer type. `options` are `EvaluateSettings`.
+@command(EvaluateSettings)
+def evaluate(model: str | Path, corpus: str | Path, *, settings: EvaluateSettings) -> dict[str, Any]:
+    """Accuracy in percent, overall and by answer type.
 
     With `predictions`, the split need not have answers; its accuracies are then None.
     """
-    settings = EvaluateSettings(**options)
     source = Corpus(corpus, settings.join)
     wanted = settings.split or ("test" if settings.predictions and "test" in source.splits() else None)
     split, rows = corpus_split(source, wanted)

@@ -14,14 +14,17 @@ from kddaug_hf.exports.clevr import write_clevr
 from kddaug_hf.exports.sheet import write_sheet
 from kddaug_hf.exports.trl import conversations, write_dataset, write_file
 from kddaug_hf.exports.vqa import write_vqa
-from kddaug_hf.settings import ExportSettings
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.sharing import ExportSettings
 
 _FILES, _OTHER_FILES = {".csv": "csv", ".parquet": "trl"}, (".json", ".jsonl", ".tsv", ".xlsx", ".zip")
 
 
-def export(corpus: str | Path, config: str, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
-    """Write `config` to `out`, or add it to the corpus as conversations. `options` are `ExportSettings`."""
-    settings = ExportSettings(**options)
+@command(ExportSettings)
+def export(
+    corpus: str | Path, config: str, out: str | Path | None = None, *, settings: ExportSettings
+) -> dict[str, Any]:
+    """Write `config` to `out`, or add it to the corpus as conversations."""
     source = Corpus(corpus, settings.join)
     splits = [settings.split] if settings.split else list(source.splits(config))
     if config not in (ORIGINAL, *augmented_configs(source.configs)):

@@ -17,18 +17,22 @@ from kddaug_hf.readers.layout import find_layout
 from kddaug_hf.readers.source import read_rows
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.storing import store_source
-from kddaug_hf.settings import ImportSettings
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.importing import ImportSettings
 
 _VERSION = 3
 
 
-def import_corpus(source: str | Path, out: str | Path, *, need_objects: bool = False, **options: Any) -> dict[str, Any]:
-    """Read `source`, a folder, a table or a Hub id, into the corpus `out`. `options` are `ImportSettings`.
+@command(ImportSettings)
+def import_corpus(
+    source: str | Path, out: str | Path, *, need_objects: bool = False, settings: ImportSettings
+) -> dict[str, Any]:
+    """Read `source`, a folder, a table or a Hub id, into the corpus `out`.
 
     With `need_objects`, a source that could not be augmented is refused before anything is written.
     Returns the rows of each config and split, the rows left out, and the pictures that could not be read.
     """
-    settings, out = ImportSettings(**options), Path(out)
+    out = Path(out)
     if is_corpus(source):
         raise KddaugError(f"{source} is a corpus already.")
     require_ours(out, MANIFEST, "corpus")

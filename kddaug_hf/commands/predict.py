@@ -9,15 +9,17 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.detector import recorded_detector
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.pictures import open_picture
-from kddaug_hf.settings import PredictSettings
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.training import PredictSettings
 from kddaug_hf.text.questions import words
 
 _SHOWN = 5
 
 
-def predict(model: str | Path, image: str | Path, question: str, **options: Any) -> dict[str, Any]:
-    """The best `answer`, its `confidence`, and the best few `labels` and `scores`. `options` are `PredictSettings`."""
-    settings, stored = PredictSettings(**options), StoredModel(model)
+@command(PredictSettings)
+def predict(model: str | Path, image: str | Path, question: str, *, settings: PredictSettings) -> dict[str, Any]:
+    """The best `answer`, its `confidence`, and the best few `labels` and `scores`."""
+    stored = StoredModel(model)
     if not words(question):
         raise KddaugError("The question has no words.")
     try:

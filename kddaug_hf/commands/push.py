@@ -17,14 +17,17 @@ from kddaug_hf.hub.upload import NewVersion
 from kddaug_hf.models.files import MODEL_FILES, RECORD
 from kddaug_hf.progress import log
 from kddaug_hf.report.page import REPORT, render_report
-from kddaug_hf.settings import PIXELS, PushSettings
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.names import PIXELS
+from kddaug_hf.settings.sharing import PushSettings
 
 Files = dict[str, Path | bytes]
 
 
-def push(folder: str | Path, repo: str, version: str, **options: Any) -> dict[str, Any]:
-    """Publish the corpus or model in `folder` as `repo@version`. `options` are `PushSettings`."""
-    settings, folder = PushSettings(**options), Path(folder)
+@command(PushSettings)
+def push(folder: str | Path, repo: str, version: str, *, settings: PushSettings) -> dict[str, Any]:
+    """Publish the corpus or model in `folder` as `repo@version`."""
+    folder = Path(folder)
     without = {name.strip() for names in settings.without for name in names.split(",")} - {""}
     finish_update(folder)
     kind = "dataset" if (folder / MANIFEST).is_file() else "model"

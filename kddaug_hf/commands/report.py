@@ -8,12 +8,14 @@ from kddaug_hf.corpus.manifest import augmented_configs
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.report.page import REPORT, SIGNATURE, render_report
-from kddaug_hf.settings import JoinSettings
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.common import JoinSettings
 
 
-def write_report(corpus: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
+@command(JoinSettings)
+def write_report(corpus: str | Path, out: str | Path | None = None, *, settings: JoinSettings) -> dict[str, Any]:
     """Write the report to `out`: by default into the corpus or, for one on the Hub, the current folder."""
-    source = Corpus(corpus, JoinSettings(**options).join)
+    source = Corpus(corpus, settings.join)
     if not augmented_configs(source.configs):
         raise KddaugError(f"{corpus} has no augmented config to report on; `kddaug augment` makes one.")
     source.require_current(augmented_configs(source.configs)[-1])

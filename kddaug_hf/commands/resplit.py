@@ -14,13 +14,14 @@ from kddaug_hf.corpus.splits import derive, hold_out
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import hashes
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.settings import ResplitSettings
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.importing import ResplitSettings
 from kddaug_hf.text.answers import normalize
 
 
-def resplit(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
-    """Split the answered rows anew, so that test answers are rare in training. `options` are `ResplitSettings`."""
-    settings = ResplitSettings(**options)
+@command(ResplitSettings)
+def resplit(corpus: str | Path, out: str | Path, *, settings: ResplitSettings) -> dict[str, Any]:
+    """Split the answered rows anew, so that test answers are rare in training."""
     source = Corpus(corpus, settings.join)
     tables = [source.table(ORIGINAL, name) for name in settings.split or source.splits()]
     rows = pa.concat_tables(tables).filter(pc.field("answer").is_valid())

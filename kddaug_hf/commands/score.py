@@ -15,12 +15,14 @@ from kddaug_hf.readers.layout import Layout, find_layout
 from kddaug_hf.readers.source import read_rows
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.vqa import read_predictions, read_split, require_same_ids
-from kddaug_hf.settings import ImportSettings, ScoreSettings
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.importing import ImportSettings
+from kddaug_hf.settings.training import ScoreSettings
 
 
-def score(predictions: str | Path, corpus: str | Path, **options: Any) -> dict[str, Any]:
-    """Score a list of `{question_id, answer}` against a corpus or a source folder. `options` are `ScoreSettings`."""
-    settings = ScoreSettings(**options)
+@command(ScoreSettings)
+def score(predictions: str | Path, corpus: str | Path, *, settings: ScoreSettings) -> dict[str, Any]:
+    """Score a list of `{question_id, answer}` against a corpus or a source folder."""
     given = read_predictions(Path(predictions))
     if is_corpus(corpus):
         split, rows = corpus_split(Corpus(corpus, settings.join), settings.split)

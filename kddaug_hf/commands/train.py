@@ -1,5 +1,6 @@
 """`kddaug train`: a student, on original rows and perhaps augmented ones."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.storage import StoredModel, require_fit, require_model_folder, save_model
 from kddaug_hf.models.word_vectors import chosen_source
-from kddaug_hf.settings import TrainSettings
+from kddaug_hf.settings.base import command
+from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.steps.grids import require_grid
 from kddaug_hf.steps.perception import require_detected
 from kddaug_hf.steps.training_set import TrainingSet
@@ -20,27 +22,30 @@ from kddaug_hf.training.phases import train_on_augmented, train_on_original
 from kddaug_hf.training.record import training_record
 
 
-def train(corpus: str | Path, out: str | Path, **options: Any) -> dict[str, Any]:
-    """Train a model and save it in the folder `out`. `options` are `TrainSettings`; `student` may also be a class.
+@command(TrainSettings)
+def train(corpus: str | Path, out: str | Path, *, settings: TrainSettings) -> dict[str, Any]:
+    """Train a model and save it in the folder `out`. `student` may also be a class.
 
     A run that was interrupted continues from its checkpoint. Returns the rows and seconds of each phase.
     """
-    settings, out = TrainSettings(**options), Path(out)
+    out = Path(out)
     require_model_folder(out)
     source = Corpus(corpus, settings.join)
-    settings.model = chosen_model(source, settings)
+    settings = replace(settings, model=chosen_model(source, settings))
     schedule, data = chosen_schedule(source, settings), TrainingSet(source)
     features = require_inputs(source, settings)
     rows = data.rows_with_nouns if settings.needs_objects else data.rows
 
     phases, start = [], None
-    settings.word_vectors = (
+    word_vectors = (
         None
         if settings.init or settings.student or settings.model == "engine"
         else chosen_source(settings.word_vectors)
     )
+    settings = replace(settings, word_vectors=word_vectors)
     if settings.init:
-        stored, settings.hidden_size = StoredModel(settings.init), None
+        stored = StoredModel(settings.init)
+        settings = replace(settings, hidden_size=None)
         model = stored.load(settings.student)
         if model.store != features.config:
             raise KddaugError(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from kddaug_hf.arrays import flat, offsets
-from kddaug_hf.atomic import atomic_file, missing
+from kddaug_hf.atomic import atomic_file, lock_for_creation
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import require_space
@@ -30,7 +30,7 @@ class FeatureStore:
         self._position = {image: i for i, image in enumerate(index["image_id"].to_pylist())}
         self._regions, self._start = shapes[:, 0], offsets(shapes[:, 0])
         self._path = corpus.work / config / f"{self.digest}.f16"
-        with missing(self._path) as needed:
+        with lock_for_creation(self._path) as needed:
             if needed:
                 _unpack(corpus, config, self._path, self.size, int(self._start[-1]) * self.size)
         self._values: np.ndarray | None = None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xxhash
 from PIL import Image
 
 from kddaug_hf.corpus.schema import schema_of
@@ -25,6 +26,7 @@ class PictureStore:
                     images = file.read_row_group(group, ["image_id"])[0].to_pylist()
                     self._places |= {image: (path, group, row) for row, image in enumerate(images)}
         self.images = list(self._places)
+        self._digests: dict[str, str] = {}
         self._held: dict[tuple[Path, int], pa.ChunkedArray] = {}
 
     def __contains__(self, image: str) -> bool:
@@ -47,6 +49,12 @@ class PictureStore:
             with pq.ParquetFile(path) as file:
                 self._held = {(path, group): file.read_row_group(group, ["image"])[0]}
         return self._held[path, group][row]["bytes"].as_py() or b""
+
+    def digest_of(self, image: str) -> str:
+        """A name for the picture's bytes, which is the same in every corpus."""
+        if image not in self._digests:
+            self._digests[image] = xxhash.xxh3_128_hexdigest(self.content(image))
+        return self._digests[image]
 
     def __getitem__(self, image: str) -> Image.Image:
         content = self.content(image)

@@ -34,12 +34,15 @@ ROWS = Features(
         "confidence": _NUMBER,
         "nouns": List(_TEXT),
         "program": List({"function": _TEXT, "inputs": List(Value("int32")), "value_inputs": List(_TEXT)}),
+        "choices": List(_TEXT),
+        "context": _TEXT,
+        "label_source": _TEXT,
     }
 )
 ROW_SCHEMA = ROWS.arrow_schema
 
 PER_IMAGE = {
-    "images": Features({"image_id": _TEXT, "image": Image()}),
+    "images": Features({"image_id": _TEXT, "image": Image(), "split": _TEXT}),
     "objects": Features(
         {
             "image_id": _TEXT,

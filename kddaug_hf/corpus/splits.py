@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.arrays import about
+from kddaug_hf.arrays import image_mask
 from kddaug_hf.corpus.manifest import imported_configs
 from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE
 from kddaug_hf.corpus.store import Corpus, is_corpus
@@ -30,7 +30,7 @@ def hold_out(splits: dict[str, pa.Table], share: float, seed: int) -> dict[str, 
     chosen = lowest_share(images, share, seed)
     if not 0 < len(chosen) < len(images):
         raise KddaugError(f"--validation {share} of {len(images)} images leaves one of the two splits empty.")
-    held = about(rows, chosen)
+    held = image_mask(rows, chosen)
     others = {name: table for name, table in splits.items() if name != "train"}
     return {"train": rows.filter(pc.invert(held)), "validation": rows.filter(held), **others}
 

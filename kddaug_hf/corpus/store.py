@@ -76,8 +76,8 @@ class Corpus:
 
     def require_augmented(self, config: str) -> None:
         if config not in (known := augmented_configs(self.configs)):
-            cure = f"it has {', '.join(known)}" if known else "`kddaug augment` makes one"
-            raise KddaugError(f"{self.name} has no augmented config `{config}`; {cure}.")
+            hint = f"it has {', '.join(known)}" if known else "`kddaug augment` makes one"
+            raise KddaugError(f"{self.name} has no augmented config `{config}`; {hint}.")
         self.require_current(config)
 
     def require_current(self, config: str) -> None:
@@ -105,21 +105,21 @@ class Corpus:
     def splits(self, config: str = ORIGINAL) -> dict[str, dict[str, Any]]:
         """The manifest's entry for each split: its `rows`, number of `files` and `digest`."""
         if config not in self.configs:
-            cure = ""
+            hint = ""
             if config in self.manifest.get("withheld", ()):
-                cure = "; it was shared without, so import your own copy of the source and give that as --join"
+                hint = "; it was shared without, so import your own copy of the source and give that as --join"
             elif config in SOURCE_CONFIGS:
-                cure = "; import the source with them"
-            raise KddaugError(f"{self.name} has no `{config}` config (it has {', '.join(self.configs)}){cure}.")
+                hint = "; import the source with them"
+            raise KddaugError(f"{self.name} has no `{config}` config (it has {', '.join(self.configs)}){hint}.")
         return self.configs[config]["splits"]
 
     def require(self, config: str, split: str = "train") -> dict[str, Any]:
         splits = self.splits(config)
         if split not in splits:
-            cure = f" To train on another, import with --train-split {next(iter(splits))}." if split == "train" else ""
+            hint = f" To train on another, import with --train-split {next(iter(splits))}." if split == "train" else ""
             if split == "train" and "scenes" in self.configs:
-                cure = " A student needs training questions about the training scenes; add those to the source."
-            raise KddaugError(f"`{config}` in {self.name} has no {split} split (it has {', '.join(splits)}).{cure}")
+                hint = " A student needs training questions about the training scenes; add those to the source."
+            raise KddaugError(f"`{config}` in {self.name} has no {split} split (it has {', '.join(splits)}).{hint}")
         return splits[split]
 
     def digest(self, config: str = ORIGINAL, split: str = "train") -> str:
@@ -165,7 +165,8 @@ class Corpus:
         self.require(config, split)
         schema = schema_of(config, self.configs[config])
         schema = pa.schema([schema.field(name) for name in columns]) if columns else schema
-        return pa.concat_tables([schema.empty_table(), *(t.cast(schema) for t in self.batches(config, split, columns))])
+        tables = [schema.empty_table(), *self.batches(config, split, columns)]
+        return pa.concat_tables(tables, promote_options="default").cast(schema)
 
     def dataset(self, config: str = ORIGINAL, split: str = "train") -> Dataset:
         """A split, in memory, ready for `map`."""

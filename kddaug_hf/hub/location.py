@@ -7,7 +7,7 @@ from huggingface_hub import snapshot_download
 
 from kddaug_hf.atomic import finish_update
 from kddaug_hf.hub.errors import hub_errors
-from kddaug_hf.settings import REPO, VERSION, public_name
+from kddaug_hf.settings.names import REPO, VERSION, public_name
 
 
 def split_pinned(name: str | Path) -> tuple[str, str] | None:

@@ -11,7 +11,7 @@ from kddaug_hf.cards.document import CARD
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.hub.errors import hub_errors
 from kddaug_hf.progress import log
-from kddaug_hf.settings import REPO, VERSION
+from kddaug_hf.settings.names import REPO, VERSION
 
 
 class NewVersion:

@@ -13,7 +13,7 @@ from kddaug_hf.hardware import compute_dtype
 from kddaug_hf.models.pretrained import describe, load_frozen, load_processor
 from kddaug_hf.progress import bar
 
-_CURE = "Name a CLIP-like model with --clip, such as google/siglip-base-patch16-224."
+_HINT = "Name a CLIP-like model with --clip, such as google/siglip-base-patch16-224."
 _BATCH = 128
 
 
@@ -22,10 +22,10 @@ class Clip:
 
     def __init__(self, name: str, precision: str | None = None) -> None:
         self.dtype = compute_dtype(precision)
-        self._model = load_frozen(AutoModel, name, _CURE, self.dtype)
+        self._model = load_frozen(AutoModel, name, _HINT, self.dtype)
         if not hasattr(self._model, "get_image_features") or not hasattr(self._model, "get_text_features"):
-            raise KddaugError(f"{name} does not embed both pictures and text. {_CURE}")
-        self._processor, self.record = load_processor(name, _CURE), describe(name)
+            raise KddaugError(f"{name} does not embed both pictures and text. {_HINT}")
+        self._processor, self.record = load_processor(name, _HINT), describe(name)
 
     @torch.no_grad()
     def pictures(self, pictures: Sequence[Image.Image]) -> np.ndarray:

@@ -12,11 +12,11 @@ from transformers import AutoModelForZeroShotObjectDetection
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype
 from kddaug_hf.models.pretrained import describe, load_frozen, load_processor
-from kddaug_hf.settings import is_hub_id
+from kddaug_hf.settings.names import is_hub_id
 
 REGIONS = 36
 _CANDIDATES, _OVERLAP = 150, 0.6
-_CURE = "Name an OWL-ViT or OWLv2 model with --detector."
+_HINT = "Name an OWL-ViT or OWLv2 model with --detector."
 
 
 @dataclass
@@ -37,10 +37,10 @@ class Detector:
 
     def __init__(self, name: str, nouns: Sequence[str], precision: str | None = None) -> None:
         self.nouns, self.dtype = list(nouns), compute_dtype(precision)
-        self._model = load_frozen(AutoModelForZeroShotObjectDetection, name, _CURE, self.dtype)
+        self._model = load_frozen(AutoModelForZeroShotObjectDetection, name, _HINT, self.dtype)
         if not hasattr(self._model, "image_embedder"):
-            raise KddaugError(f"{name} is a `{self._model.config.model_type}` model. {_CURE}")
-        self._processor, self.record = load_processor(name, _CURE), describe(name)
+            raise KddaugError(f"{name} is a `{self._model.config.model_type}` model. {_HINT}")
+        self._processor, self.record = load_processor(name, _HINT), describe(name)
         for head in (self._model.class_head, self._model.box_head):
             head.float()  # In bfloat16 the scores would move in steps of several percent.
         self._queries: Tensor | None = None

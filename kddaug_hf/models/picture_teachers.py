@@ -25,7 +25,7 @@ NEVER = -30.0  # The logit of an answer that a teacher does not know, or did not
 _LONGEST_QUESTION = 40
 _MOST_PAIRS, _MOST_PICTURES = 256, 32
 _CACHE_BYTES = 2 << 30
-_CURE = "Name another with --teacher, or train one on your data with --train-teacher."
+_HINT = "Name another with --teacher, or train one on your data with --train-teacher."
 
 
 class PictureTeacher:
@@ -35,8 +35,8 @@ class PictureTeacher:
 
     def __init__(self, name: str, pictures: PictureStore, precision: str | None = None) -> None:
         self.pictures, self.dtype = pictures, compute_dtype(precision)
-        self.model = load_frozen(AutoModelForVisualQuestionAnswering, name, _CURE, self.dtype)
-        self.processor, self.record = load_processor(name, _CURE), describe(name)
+        self.model = load_frozen(AutoModelForVisualQuestionAnswering, name, _HINT, self.dtype)
+        self.processor, self.record = load_processor(name, _HINT), describe(name)
         self.identity = digest(self.record["revision"], pictures.digest, self.dtype, self.model.device.type)
         self.answers: list[str] = []
 
@@ -178,6 +178,6 @@ def mend(answer: str) -> str:
 
 def picture_teacher(name: str, pictures: PictureStore, precision: str | None = None) -> PictureTeacher:
     """The teacher for any model that `AutoModelForVisualQuestionAnswering` loads."""
-    config = load_part(AutoConfig, name, _CURE)
+    config = load_part(AutoConfig, name, _HINT)
     kind = Blip if config.model_type == "blip" else Generator if hasattr(config, "text_config") else Classifier
     return kind(name, pictures, precision)

@@ -13,41 +13,41 @@ from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.hardware import processes
 from kddaug_hf.hub.errors import refusal
 from kddaug_hf.hub.location import split_pinned
-from kddaug_hf.settings import public_name
+from kddaug_hf.settings.names import public_name
 
 
-def load_part(auto_class: Any, name: str, cure: str, **keywords: Any) -> Any:
-    """What `auto_class` loads from `name`. `cure` tells the user how to do without it."""
+def load_part(auto_class: Any, name: str, hint: str, **keywords: Any) -> Any:
+    """What `auto_class` loads from `name`. `hint` tells the user how to do without it."""
     repo, revision = split_pinned(name) or (name, None)
     try:
         return auto_class.from_pretrained(repo, revision=revision, trust_remote_code=False, **keywords)
     except Exception as error:  # Transport errors come from whichever HTTP library the client uses.
         raise KddaugError(
-            f"The model {name} cannot be loaded ({refusal(error) or first_line(error)}). {cure}"
+            f"The model {name} cannot be loaded ({refusal(error) or first_line(error)}). {hint}"
         ) from error
 
 
-def load_frozen(auto_class: Any, name: str, cure: str, dtype: torch.dtype) -> Any:
+def load_frozen(auto_class: Any, name: str, hint: str, dtype: torch.dtype) -> Any:
     """A model for inference, on this process's device. transformers would fill in missing weights at random."""
-    model, report = load_part(auto_class, name, cure, dtype=dtype, output_loading_info=True)
+    model, report = load_part(auto_class, name, hint, dtype=dtype, output_loading_info=True)
     if missing := sorted(report["missing_keys"]):
-        raise KddaugError(f"{name} was not trained for this task: it has no weights for {missing[0]}. {cure}")
+        raise KddaugError(f"{name} was not trained for this task: it has no weights for {missing[0]}. {hint}")
     return model.eval().requires_grad_(False).to(processes().device)
 
 
-def load_processor(name: str, cure: str) -> Any:
-    processor = load_part(AutoProcessor, name, cure)
+def load_processor(name: str, hint: str) -> Any:
+    processor = load_part(AutoProcessor, name, hint)
     if not hasattr(processor, "image_processor") or not hasattr(processor, "tokenizer"):
-        raise KddaugError(f"{name} does not take both pictures and text. {cure}")
+        raise KddaugError(f"{name} does not take both pictures and text. {hint}")
     return processor
 
 
-def load_text_encoder(name: str, cure: str) -> tuple[Any, Any]:
+def load_text_encoder(name: str, hint: str) -> tuple[Any, Any]:
     """The tokenizer and the float32 model. Several steps of a run ask for the same one, so the last is kept."""
     try:
         return _text_encoder(name, revision_of(name) if Path(name).is_dir() else None)
     except KddaugError as error:
-        raise KddaugError(f"{error}{cure}") from error
+        raise KddaugError(f"{error}{hint}") from error
 
 
 @lru_cache(maxsize=1)

@@ -10,11 +10,11 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.files import open_source
 from kddaug_hf.models.pretrained import load_text_encoder, revision_of
 from kddaug_hf.progress import log
-from kddaug_hf.settings import SENTENCE_MODEL
+from kddaug_hf.settings.names import SENTENCE_MODEL
 
 SIZE = 300
 _SPREAD = 0.4  # About GloVe's.
-_CURE = "To train without it, give `--word-vectors random`."
+_HINT = "To train without it, give `--word-vectors random`."
 
 
 def random_vectors(words: Sequence[str], seed: int, size: int = SIZE) -> np.ndarray:
@@ -28,7 +28,7 @@ def chosen_source(given: str | None) -> str:
     if given is not None:
         return given
     try:
-        load_text_encoder(SENTENCE_MODEL, _CURE)
+        load_text_encoder(SENTENCE_MODEL, _HINT)
     except KddaugError:
         log.warning("%s cannot be downloaded, so word vectors start at random.", SENTENCE_MODEL)
         return "random"
@@ -41,7 +41,7 @@ def source_revision(source: str) -> str:
         return source
     if Path(source).is_file():
         return files_digest([Path(source)])
-    load_text_encoder(source, _CURE)
+    load_text_encoder(source, _HINT)
     return revision_of(source)
 
 
@@ -78,7 +78,7 @@ def _from_file(words: Sequence[str], path: Path, seed: int) -> np.ndarray:
 
 def _from_model(words: Sequence[str], name: str) -> np.ndarray:
     """Each word's mean input embedding over its pieces, on the embeddings' main axes."""
-    tokenizer, model = load_text_encoder(name, _CURE)
+    tokenizer, model = load_text_encoder(name, _HINT)
     table = model.get_input_embeddings().weight.detach().cpu().numpy()
     table = table - table.mean(0)
     axes = np.linalg.eigh(table.T @ table)[1][:, -SIZE:]

@@ -17,7 +17,7 @@ from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.progress import bar, log
 from kddaug_hf.readers.finding import files_below, named
 from kddaug_hf.readers.table_files import TABLE_FILES
-from kddaug_hf.settings import ImportSettings
+from kddaug_hf.settings.importing import ImportSettings
 
 _USEFUL = re.compile(
     rf"({TABLE_FILES}|.*\.tsv\.\d+|.*\.pth|.*vocab\.txt)(\.gz)?|.*({'|'.join(ENDINGS)})", re.IGNORECASE

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from kddaug_hf.errors import some
-from kddaug_hf.settings import ImportSettings
+from kddaug_hf.settings.importing import ImportSettings
 
 
 def _plain(name: str) -> str:

@@ -20,7 +20,8 @@ from kddaug_hf.readers.columns import no_questions_in
 from kddaug_hf.readers.finding import SPLITS, files_below, named, split_named, split_of
 from kddaug_hf.readers.json_files import JsonShape, json_shape
 from kddaug_hf.readers.table_files import TABLE_FILES, Table, arrow_table, open_tables
-from kddaug_hf.settings import ImportSettings, is_hub_id
+from kddaug_hf.settings.importing import ImportSettings
+from kddaug_hf.settings.names import is_hub_id
 
 # `datasets` would read the answer 007 as a number in these, and leaves pictures inside their archives.
 _READ_HERE = ("imagefolder", "csv")

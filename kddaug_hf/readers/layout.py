@@ -15,7 +15,7 @@ from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
 from kddaug_hf.readers.json_files import JsonShape, json_shape
 from kddaug_hf.readers.own_exports import without_exported_folders, without_exported_tables
 from kddaug_hf.readers.table_files import TABLE_FILES, Table, open_tables
-from kddaug_hf.settings import ImportSettings
+from kddaug_hf.settings.importing import ImportSettings
 
 
 @dataclass

@@ -7,7 +7,7 @@ from kddaug_hf.errors import some
 from kddaug_hf.progress import log
 from kddaug_hf.readers.finding import named
 from kddaug_hf.readers.table_files import TABLE_FILES, Table
-from kddaug_hf.settings import FORMATS
+from kddaug_hf.settings.sharing import FORMATS
 
 
 def without_exported_folders(top: Path, files: list[Path]) -> list[Path]:

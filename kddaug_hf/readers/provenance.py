@@ -7,7 +7,7 @@ from typing import Any
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.json_files import json_header, json_shape
 from kddaug_hf.readers.layout import Layout
-from kddaug_hf.settings import ImportSettings
+from kddaug_hf.settings.importing import ImportSettings
 
 # The Hub refuses a card with any other id: https://huggingface.co/docs/hub/repositories-licenses
 _LICENSES = """

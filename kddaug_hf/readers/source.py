@@ -15,7 +15,7 @@ from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.table_rows import read_tables
 from kddaug_hf.readers.vqa import read_split
 from kddaug_hf.scenes.families import read_families
-from kddaug_hf.settings import ImportSettings
+from kddaug_hf.settings.importing import ImportSettings
 
 
 @dataclass

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.arrays import about
+from kddaug_hf.arrays import image_mask
 from kddaug_hf.corpus.manifest import MANIFEST
 from kddaug_hf.corpus.schema import NO_OBJECTS, ORIGINAL
 from kddaug_hf.corpus.splits import training_identity
@@ -28,7 +28,7 @@ from kddaug_hf.readers.regions import Vocabulary, features_row, objects_row
 from kddaug_hf.readers.soft_labels import add_soft_labels
 from kddaug_hf.readers.source import SourceRows
 from kddaug_hf.readers.source_pictures import SourcePictures
-from kddaug_hf.settings import ImportSettings
+from kddaug_hf.settings.importing import ImportSettings
 
 
 def store_source(
@@ -109,7 +109,7 @@ def store_source(
 
 
 def _without(splits: dict[str, pa.Table], images: dict[str, str], left_out: Counter[str]) -> dict[str, pa.Table]:
-    kept = {name: rows.filter(pc.invert(about(rows, images))) for name, rows in splits.items()}
+    kept = {name: rows.filter(pc.invert(image_mask(rows, images))) for name, rows in splits.items()}
     left_out["no readable picture"] += sum(map(len, splits.values())) - sum(map(len, kept.values()))
     if not len(next(iter(kept.values()))):
         first = next(iter(splits.values()))["image_id"][0].as_py()
@@ -128,7 +128,7 @@ def _warn(left_out: dict[str, int], unreadable: dict[str, str]) -> None:
 
 def _require_features(splits: dict[str, pa.Table], available: set[str]) -> None:
     for name, rows in splits.items():
-        lacking = rows.filter(pc.invert(about(rows, available)))
+        lacking = rows.filter(pc.invert(image_mask(rows, available)))
         if len(lacking):
             raise KddaugError(
                 f"There are no features for image {some(lacking['image_id'].unique().to_pylist())}, which "

@@ -19,7 +19,7 @@ from kddaug_hf.files import open_source
 from kddaug_hf.readers.columns import Columns
 from kddaug_hf.readers.finding import split_named, stamps
 from kddaug_hf.readers.json_files import JsonShape, json_lists, json_records
-from kddaug_hf.settings import ImportSettings
+from kddaug_hf.settings.importing import ImportSettings
 from kddaug_hf.text.questions import NO_TYPE, question_type
 
 TABLE_FILES = r".*\.(csv|tsv|json|jsonl|ndjson|parquet|arrow)"

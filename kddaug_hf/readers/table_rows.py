@@ -21,7 +21,8 @@ from kddaug_hf.readers.records import answer_fields, collect, question_fields, r
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.table_files import Table
 from kddaug_hf.scenes.programs import read_program
-from kddaug_hf.settings import ImportSettings, flag
+from kddaug_hf.settings.base import flag
+from kddaug_hf.settings.importing import ImportSettings
 from kddaug_hf.text.questions import QUESTION_TYPES, question_key, question_type
 
 NO_ANSWER, SEVERAL_PICTURES = "no answer", "several pictures"

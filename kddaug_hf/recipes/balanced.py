@@ -13,7 +13,7 @@ from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.paper import by_image
 from kddaug_hf.recipes.run import Run
-from kddaug_hf.settings import PairSettings
+from kddaug_hf.settings.augmenting import PairSettings
 from kddaug_hf.steps.funnel import Funnel, why_empty
 from kddaug_hf.steps.shards import Shards, make_shards
 from kddaug_hf.transforms import (
@@ -65,7 +65,7 @@ def make_rows(run: Run) -> Shards:
         pairs = pairs.map("rank", RankInitialAnswers(pairs.tables(), run.relevance, settings.keep_initial))
     labelled = run.label(pairs, partial(WiderRules, detections=detections), trusted=ruled, use_initial_answers=False)
     if settings.min_confidence is None:
-        settings.min_confidence = 0.35 if run.sees_pictures else 0.3
+        object.__setattr__(settings, "min_confidence", 0.35 if run.sees_pictures else 0.3)
     if run.sees_pictures and "exist" in shares:  # Both the detector and the teacher vouch for these rows.
         shares = shares | {"exist": 2 * shares["exist"]}
     screened = run.require_rows(labelled.map("screen", Screen(settings.min_confidence)))

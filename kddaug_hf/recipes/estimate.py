@@ -15,7 +15,7 @@ from kddaug_hf.models.detector import Detector
 from kddaug_hf.models.tagger import load_tagger
 from kddaug_hf.recipes import balanced, paper, templates
 from kddaug_hf.recipes.run import Run
-from kddaug_hf.settings import DETECTOR
+from kddaug_hf.settings.names import DETECTOR
 from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.training.defaults import first_phase, hidden_size

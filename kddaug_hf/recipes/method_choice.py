@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.accuracy import accuracies
-from kddaug_hf.arrays import about, factorize, list_lengths, rank_within
+from kddaug_hf.arrays import factorize, image_mask, list_lengths, rank_within
 from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.digests import lowest_share
 from kddaug_hf.recipes.audit import as_new_pairs
@@ -50,7 +50,7 @@ def compare_rules(
     """
     rows, held = data.rows_with_nouns, in_audit(data).to_numpy()
     methods, by_rule, weights = np.empty(len(rows), object), np.zeros(len(rows)), _weights(rows)
-    half = about(rows, lowest_share(data.images, 0.5, seed=2**41)).to_numpy()
+    half = image_mask(rows, lowest_share(data.images, 0.5, seed=2**41)).to_numpy()
     for tested in (half, ~half):
         rules = fit(rows.filter(~tested))
         pairs = as_new_pairs(rows.filter(tested), rules)

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.arrays import about
+from kddaug_hf.arrays import image_mask
 from kddaug_hf.digests import digest
 from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.run import Run
-from kddaug_hf.settings import PairSettings, public_name
+from kddaug_hf.settings.augmenting import PairSettings
+from kddaug_hf.settings.names import public_name
 from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.steps.shards import Shards, make_shards
 from kddaug_hf.transforms import (
@@ -92,7 +93,7 @@ def _pairs(run: Run, encoder: SentenceEncoder | None, funnel: Funnel) -> Iterato
     for images in bar("Pairing", run.image_shards()):
         pairs = funnel.map("initial answers", initial_answers, funnel.map("compose", compose, images))
         if paraphrases:
-            reworded = funnel.map("paraphrases", paraphrases, rows.filter(about(rows, images[0].to_pylist())))
+            reworded = funnel.map("paraphrases", paraphrases, rows.filter(image_mask(rows, images[0].to_pylist())))
             with funnel.timing("merge"):
                 new = reworded.filter(
                     pc.invert(pc.is_in(reworded["question_id"], pairs["question_id"].combine_chunks()))

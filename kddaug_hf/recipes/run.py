@@ -16,7 +16,8 @@ from kddaug_hf.recipes.audit import audit
 from kddaug_hf.recipes.method_choice import can_teach, compare_prior, compare_rules
 from kddaug_hf.recipes.teacher_choice import TeacherPlan, choose_teachers, teacher_plan
 from kddaug_hf.recipes.teachers import Appointed, in_audit, is_pretrained
-from kddaug_hf.settings import CLIP, TEACHER, AugmentSettings, is_hub_id
+from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.settings.names import CLIP, TEACHER, is_hub_id
 from kddaug_hf.steps.funnel import Funnel, why_empty
 from kddaug_hf.steps.perception import require_detected, require_embedded
 from kddaug_hf.steps.shards import Shards, map_shards
@@ -65,7 +66,7 @@ class Run:
         if made_by := self.corpus.configs["objects"].get("model"):
             self.models.append({"role": "detector", **made_by})
         if self.settings.object_threshold is None:
-            self.settings.object_threshold = self.corpus.configs["objects"].get("threshold", 0.8)
+            object.__setattr__(self.settings, "object_threshold", self.corpus.configs["objects"].get("threshold", 0.8))
         return self.data.detections(self.settings.object_threshold, self.settings.attribute_threshold)
 
     @cached_property
@@ -182,6 +183,6 @@ class Run:
 
     def require_rows(self, shards: Shards) -> Shards:
         if not shards.rows:
-            cure = ["A teacher that you name, or --train-teacher, labels whatever its audit."] * self._teacher_barred
-            raise KddaugError(" ".join([why_empty(self.steps + shards.steps), *self.decisions[1:], *cure]))
+            hint = ["A teacher that you name, or --train-teacher, labels whatever its audit."] * self._teacher_barred
+            raise KddaugError(" ".join([why_empty(self.steps + shards.steps), *self.decisions[1:], *hint]))
         return shards

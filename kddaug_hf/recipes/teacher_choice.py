@@ -7,7 +7,8 @@ from kddaug_hf.corpus.manifest import imported_configs
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.recipes.audit import audit
 from kddaug_hf.recipes.teachers import Appointed, appoint, in_audit, is_pretrained, train_teacher
-from kddaug_hf.settings import TEACHER, AugmentSettings
+from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.settings.names import TEACHER
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import Label
 

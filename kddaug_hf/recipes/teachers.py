@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from transformers import AutoConfig
 
-from kddaug_hf.arrays import about
+from kddaug_hf.arrays import image_mask
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.digests import digest, lowest_share
@@ -23,7 +23,9 @@ from kddaug_hf.models.storage import StoredModel, require_fit, require_model_fol
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
-from kddaug_hf.settings import AugmentSettings, FitSettings, is_hub_id
+from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.settings.names import is_hub_id
+from kddaug_hf.settings.training import FitSettings
 from kddaug_hf.steps.perception import require_detected
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.training.new_models import new_model
@@ -55,7 +57,7 @@ def audit_images(data: TrainingSet) -> list[str]:
 
 
 def in_audit(data: TrainingSet) -> pa.ChunkedArray:
-    return about(data.rows, audit_images(data))
+    return image_mask(data.rows, audit_images(data))
 
 
 def is_pretrained(name: str | Teacher) -> bool:
@@ -97,7 +99,7 @@ def appoint(name: str | Teacher, data: TrainingSet, settings: AugmentSettings, i
 
 def train_teacher(data: TrainingSet, settings: AugmentSettings) -> Appointed:
     """An LMH-CSS model, saved in the corpus. With its bias branch and without, it is the paper's two teachers."""
-    settings.word_vectors = chosen_source(settings.word_vectors)
+    object.__setattr__(settings, "word_vectors", chosen_source(settings.word_vectors))
     corpus, fit = data.corpus, FitSettings(**settings.only(FitSettings))
     folder = corpus.folder / FOLDER
     require_model_folder(folder)

@@ -11,7 +11,7 @@ from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.recipes.run import Run
 from kddaug_hf.scenes.families import NAME, classify, families_of, read_families
-from kddaug_hf.settings import TemplateSettings
+from kddaug_hf.settings.augmenting import TemplateSettings
 from kddaug_hf.steps.shards import Shards, map_shards
 from kddaug_hf.transforms import Templates
 
@@ -60,7 +60,9 @@ def _detected_scenes(run: Run) -> pa.Table:
     def things(image: str) -> Iterator[dict[str, Any]]:
         for noun, attributes in detections[image].items():
             # A box under the threshold may be another such object, of any colour.
-            yield from (thing(noun, a) for a in [*attributes, *[None] * detections.has_faint(image, noun)] if noun)
+            yield from (
+                thing(noun, a) for a in [*attributes, *[None] * detections.has_low_score_box(image, noun)] if noun
+            )
 
     rows = [{"image_id": image, "objects": list(things(image))} for image in detections.images]
     return pa.Table.from_pylist(rows, PER_IMAGE["scenes"].arrow_schema)

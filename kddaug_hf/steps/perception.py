@@ -17,7 +17,8 @@ from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.detector import Detector
 from kddaug_hf.models.pretrained import current_revision
 from kddaug_hf.progress import log
-from kddaug_hf.settings import DETECTOR, DetectSettings, is_hub_id
+from kddaug_hf.settings.common import DetectSettings
+from kddaug_hf.settings.names import DETECTOR, is_hub_id
 from kddaug_hf.steps.shards import map_shards
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms.base import Transform

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kddaug_hf.atomic import atomic_file, missing
+from kddaug_hf.atomic import atomic_file, lock_for_creation
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import processes, require_shared
 from kddaug_hf.limits import require_space
@@ -61,7 +61,7 @@ class Shards:
 
 def make_shards(folder: Path, make: Callable[[Funnel], Iterator[pa.Table]]) -> Shards:
     """The tables that `make` yields, unless another process or an earlier run made them all."""
-    with missing(folder / "index.json") as needed:
+    with lock_for_creation(folder / "index.json") as needed:
         if needed:
             funnel, shards = Funnel(), Shards(folder, 0, [])
             for rows in make(funnel):

@@ -6,7 +6,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kddaug_hf.atomic import missing
+from kddaug_hf.atomic import lock_for_creation
 from kddaug_hf.corpus.schema import NO_OBJECTS, with_columns
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
@@ -53,7 +53,7 @@ class TrainingSet:
 
     def _with_nouns(self, nouns: Nouns) -> pa.Table:
         cache = self.corpus.work / "nouns" / f"{self._identity(nouns)}.parquet"
-        with missing(cache) as needed:
+        with lock_for_creation(cache) as needed:
             if needed:
                 log.info("Finding the nouns of %s questions.", f"{len(self.rows):,}")
                 started = time.monotonic()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.models.engine import Engine
-from kddaug_hf.settings import FitSettings, TrainSettings
+from kddaug_hf.settings.training import FitSettings, TrainSettings
 
 FROM_SCRATCH = ("joint", "alone")  # The schedules with no first phase on the original rows.
 # From this many training rows on: hidden size, batch size, learning rate, and rate on augmented rows.

@@ -21,7 +21,8 @@ from kddaug_hf.models.storage import Student
 from kddaug_hf.models.updn import MAX_WORDS, SPECIAL_WORDS, UpDn, UpDnConfig
 from kddaug_hf.models.word_vectors import random_vectors, word_vectors
 from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
-from kddaug_hf.settings import ATTRIBUTES, PIXELS, FitSettings, TrainSettings
+from kddaug_hf.settings.names import ATTRIBUTES, PIXELS
+from kddaug_hf.settings.training import FitSettings, TrainSettings
 from kddaug_hf.text.answers import normalize
 from kddaug_hf.text.questions import words
 from kddaug_hf.training.defaults import hidden_size

@@ -14,7 +14,7 @@ from kddaug_hf.models.own_student import OwnStudent
 from kddaug_hf.models.storage import Student, model_digest
 from kddaug_hf.models.updn import UpDn
 from kddaug_hf.progress import log
-from kddaug_hf.settings import FitSettings
+from kddaug_hf.settings.training import FitSettings
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.training import objectives
 from kddaug_hf.training.batches import COLUMNS, TrainingRows

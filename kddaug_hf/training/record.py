@@ -9,7 +9,7 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.models.own_student import OwnStudent
 from kddaug_hf.models.predictor import predictor_for
 from kddaug_hf.models.storage import Student
-from kddaug_hf.settings import FitSettings
+from kddaug_hf.settings.training import FitSettings
 
 
 def training_record(

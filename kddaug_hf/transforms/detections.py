@@ -58,21 +58,21 @@ class Detections:
     def __getitem__(self, image: str) -> dict[str, list[str | None]]:
         return self._found.get(image, {})
 
-    def has_faint(self, image: str, noun: str) -> bool:
+    def has_low_score_box(self, image: str, noun: str) -> bool:
         """Whether a box under the threshold may be one of `noun`."""
         return bool(self._faint.get(image, 0) & self._bits.get(kin(noun), 0))
 
-    def has_kin(self, image: str, noun: str) -> bool:
+    def has_synonym_box(self, image: str, noun: str) -> bool:
         """Whether a box under another name may be one of `noun`."""
         return any(other != noun and kin(other) == kin(noun) for other in self[image])
 
     def lacks(self, image: str, noun: str) -> bool:
         """Whether `noun` is surely not in the image."""
-        if image not in self._faint or noun in self[image] or self.has_kin(image, noun):
+        if image not in self._faint or noun in self[image] or self.has_synonym_box(image, noun):
             return False
         if image in self._absent:
             return bool(self._absent[image] & self._bits.get(noun, 0))
-        return self.lexicon.knows(noun) and noun not in CATEGORIES and not self.has_faint(image, noun)
+        return self.lexicon.knows(noun) and noun not in CATEGORIES and not self.has_low_score_box(image, noun)
 
     def without(self, rejected: Collection[tuple[str, str]]) -> "Detections":
         """A copy in which each (image, noun) of `rejected` is neither there nor surely absent."""

@@ -16,12 +16,12 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype
 from kddaug_hf.models.pretrained import describe, load_frozen
 from kddaug_hf.scenes.families import Families
-from kddaug_hf.settings import ATTRIBUTES, PIXELS
+from kddaug_hf.settings.names import ATTRIBUTES, PIXELS
 from kddaug_hf.transforms.base import Transform
 from kddaug_hf.transforms.detect import pictures_of
 
 _MEAN, _SPREAD = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)  # ImageNet's.
-_CURE = f"Name a ResNet with --backbone, such as microsoft/resnet-50, or give `{PIXELS}`."
+_HINT = f"Name a ResNet with --backbone, such as microsoft/resnet-50, or give `{PIXELS}`."
 _STAGE, _CELLS, _MOST_VALUES = 3, 8, 500
 
 
@@ -64,10 +64,10 @@ class BackboneGrids(Grids):
 
     def __init__(self, name: str, precision: str | None = None) -> None:
         self._dtype = compute_dtype(precision)
-        self._model = load_frozen(AutoModel, name, _CURE, self._dtype)
+        self._model = load_frozen(AutoModel, name, _HINT, self._dtype)
         stages = getattr(getattr(self._model, "encoder", None), "stages", ())
         if len(stages) < _STAGE:
-            raise KddaugError(f"{name} is not a convolutional backbone with {_STAGE} stages. {_CURE}")
+            raise KddaugError(f"{name} is not a convolutional backbone with {_STAGE} stages. {_HINT}")
         super().__init__(describe(name), self._dtype)
 
     @torch.no_grad()

@@ -17,7 +17,7 @@ from kddaug_hf.scenes.programs import Node
 from kddaug_hf.scenes.scene import Scene
 from kddaug_hf.scenes.templates import SceneQuestions
 from kddaug_hf.scenes.wording import Question, Things, program_of, text_of
-from kddaug_hf.settings import TemplateSettings
+from kddaug_hf.settings.augmenting import TemplateSettings
 from kddaug_hf.text.answers import answer_type
 from kddaug_hf.text.lexicon import kin
 from kddaug_hf.text.questions import question_key

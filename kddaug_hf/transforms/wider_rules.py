@@ -134,7 +134,9 @@ class WiderRules(Rules):
         if method in ("exist", "number", "yes/no", "absent") and nouns:
             counts = method == "number" or (self.form(question, nouns) or ("",))[0] == "number"
             if count := len(self._boxes(image, nouns[-1])):
-                doubted = self.detections.has_kin(image, nouns[-1]) or self.detections.has_faint(image, nouns[-1])
+                doubted = self.detections.has_synonym_box(image, nouns[-1]) or self.detections.has_low_score_box(
+                    image, nouns[-1]
+                )
                 return ["yes"] if not counts else [] if doubted else [str(count)]
             return ["0" if counts else "no"] if self.detections.lacks(image, nouns[-1]) else []
         if len(nouns) != 1:

@@ -1,0 +1,1 @@
+"""The kinds of teacher, one file each."""
