@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 import kddaug_hf
 from kddaug_hf.accuracy import answer_accuracy, harmonic_mean
+from kddaug_hf.corpus.schema import row_table
+from kddaug_hf.readers.soft_labels import repair_answers, with_soft_labels
 from kddaug_hf.readers.vqa import read_split
 from kddaug_hf.text.answers import answer_type, normalize, official_form, soft_labels, soft_score
 from kddaug_hf.text.inflection import plural, singular
@@ -15,15 +17,87 @@ from kddaug_hf.text.sensitive import is_sensitive
 from kddaug_hf.transforms import Nouns
 from sources import SPLITS, write_source
 
-NORMAL_FORMS = {
-    "Two": "2", "The dog.": "dog", "1,000": "1000", "t-shirt": "t shirt", "2.5": "2.5", "U.S.A.": "usa",
-    "no one": "no 1", "the": "", "dont know": "don't know", "red, white": "red white", " YES!\n": "yes",
+OFFICIAL_FORMS = {
+    "Two": "2", "The dog.": "dog", "1,000": "1000", "t-shirt": "t shirt", "2.5": "2.5", "U.S.A.": "usa", "B+": "b",
+    "no one": "no 1", "a": "", "dont know": "don't know", "red, white": "red white", " YES!\n": "yes", "none": "0",
 }  # fmt: skip
+# Each line is one meaning, in several spellings.
+MEANINGS = """
+    dog|The dog.|a dog|"dog"|**Dog**|DOG!
+    2|Two|two.|\uff12
+    22|twenty-two|twenty two
+    1000|1,000
+    t-shirt|T shirt|a t-shirt
+    garbage bin|garbage_bin
+    U.S.A.|usa
+    don't know|dont know|don\u2019t know
+    red, white|red white|red,white
+    black and white|black & white
+    on a table|on the table|on table
+    A|(A)|a.|a)
+    -5|\u22125
+    .5|0.5
+    >5|> 5
+    3-4|3 - 4|3\u20134
+    5%|5 %
+""".strip().splitlines()
+MEANINGS += """
+    5;+5;<5;\u22655;5+;5!;5';5";$5;-$5;(5);3/4;3 4;34;3.4;3:4;3,4;1,50;150;1.000;0,125;125;10\u00b2;102
+    0;none;no one;No. 1
+    HER2;HER2+;HER2-;ER+/PR-;ER-/PR+;C;C++;C#;A+;A-;A positive;positive;A and B;and B;A-frame;frame;vitamin;vitamin A
+    vitamin A deficiency;vitamin deficiency;+;-;->;<-;?;!;the;x+y;x-y;x/y;[0,1];(0,1);n/a;3.5.1;35.1
+""".strip().replace("\n    ", ";").split(";")  # fmt: skip
 
 
-@pytest.mark.parametrize(("answer", "form"), NORMAL_FORMS.items())
-def test_answers_take_the_official_normal_form(answer, form):
-    assert normalize(answer) == form
+def test_the_official_form_is_that_of_the_official_scorer():
+    assert {answer: official_form(answer) for answer in OFFICIAL_FORMS} == OFFICIAL_FORMS
+
+
+def test_answers_match_when_they_mean_the_same_and_only_then():
+    meaning_of = {}
+    for meaning in MEANINGS:
+        (form,) = {normalize(spelling) for spelling in meaning.split("|")}
+        assert form and meaning_of.setdefault(form, meaning) == meaning
+
+
+def test_none_is_zero_only_in_counting():
+    for question in ("How many dogs?", "What is the number of dogs?", "Count the dogs."):
+        assert answer_type("None", question) == "number"
+    for question in ("What hat is he wearing?", "What is the number of the bus?", "What country is it?"):
+        assert answer_type("None", question) == "other"
+    assert soft_labels(["none", "0"], "0", counting=True) == ("0", {"0": 1})
+    assert soft_labels(["none", "0"], "0") == ("0", {"0": 0.5, "none": 0.5})
+
+
+@given(st.lists(st.sampled_from(["Two", "2", "HER2+", "her2-", "none", "0"]), min_size=1), st.sampled_from("20z"))
+def test_a_rows_answer_and_labels_are_its_own_peoples_words(people, best):
+    answer, scores = soft_labels(people, best)
+    assert answer in scores and set(scores) <= set(people)
+    assert answer == best or best not in people
+
+
+def test_a_best_answer_that_nobody_gave_gives_way_to_the_commonest():
+    rows = row_table(
+        {"question": ["Wet?"], "answer": ["zz"], "answer_type": ["other"], "human_answers": [["no", "yes", "yes"]]}
+    )
+    (row,) = with_soft_labels(rows).to_pylist()
+    assert (row["answer"], row["answer_type"], row["labels"]) == ("yes", "yes/no", ["yes", "no"])
+
+
+def test_answers_that_version_1_merged_are_repaired():
+    stored = [
+        ("Status?", "HER2+", "other", ["HER2-", "HER2+", "HER2-"]),
+        ("Which hat?", "0", "number", ["none"]),
+        ("How many hats?", "0", "number", ["none"]),
+        ("Which pet?", "cat", "other", ["kitten", "kitten", "cat"]),
+        ("Which pet?", "dog", "other", None),
+        ("Which pet?", None, None, None),
+    ]
+    names = ["question", "answer", "answer_type", "human_answers"]
+    rows = repair_answers(row_table(dict(zip(names, map(list, zip(*stored, strict=True)), strict=True)))).to_pydict()
+    assert rows["answer"] == ["HER2-", "none", "none", "cat", "dog", None]
+    assert rows["answer_type"] == ["other", "other", "number", "other", "other", None]
+    assert rows["labels"][:2] == [["HER2-", "HER2+"], ["none"]]
 
 
 @given(st.lists(st.sampled_from("xyz"), min_size=4, max_size=12))
@@ -32,9 +106,9 @@ def test_soft_score_is_the_mean_over_leaving_each_person_out(answers):
     assert soft_score(answers.count("x"), len(answers)) == pytest.approx(sum(left_out) / len(answers))
 
 
-def test_a_single_answer_scores_one_and_an_empty_form_is_no_label():
-    assert soft_labels(["Dog"], "dog") == {"dog": 1}
-    assert soft_labels(["the", "dog"], "the") == {"dog": 0.5}
+def test_a_single_answer_scores_one_and_a_blank_is_no_label():
+    assert soft_labels(["Dog"], "dog") == ("Dog", {"Dog": 1})
+    assert soft_labels([" ", "dog"], " ") == ("dog", {"dog": 0.5})
 
 
 def test_only_the_official_scorer_minds_case_when_people_agree():
@@ -130,21 +204,6 @@ def test_a_tagger_that_cannot_be_had_gives_both_install_commands(monkeypatch):
 def test_sensitive_questions_are_told_from_ordinary_ones():
     assert all(map(is_sensitive, ["What race is the man?", "Is she pregnant?", "Is this woman black?", "Is he gay?"]))
     assert not any(map(is_sensitive, ["Is this meal healthy?", "Is the man's hat black?", "Who will win the race?"]))
-
-
-def test_letters_grades_and_signs_are_answers_of_their_own_except_for_the_official_scorer():
-    answers = ["A", "A+", "A-", "B", "B+", "B-", "AB+", "5", "-5", "-0.5", "-5 degrees"]
-    assert list(map(normalize, answers)) == [answer.lower() for answer in answers]
-    assert list(map(normalize, ["(A)", " a.", "\u22125", "a dog", "5-6", "x-ray"])) == [
-        "a",
-        "a",
-        "-5",
-        "dog",
-        "5 6",
-        "x ray",
-    ]
-    assert (soft_labels(["A"], "A"), answer_type("-5")) == ({"a": 1}, "number")
-    assert list(map(official_form, ["A", "B+", "-5"])) == ["", "b", "5"]
 
 
 def test_short_english_questions_are_english_and_their_neighbours_are_not():

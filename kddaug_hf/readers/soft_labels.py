@@ -1,34 +1,55 @@
 """From people's answers to soft labels."""
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from kddaug_hf.arrays import count_values
 from kddaug_hf.corpus.schema import MAX_LABELS, with_columns
-from kddaug_hf.text.answers import commonest_spellings, normalize, soft_labels, trim
+from kddaug_hf.text.answers import answer_type, normalize, official_form, soft_labels
+from kddaug_hf.text.questions import is_counting
+
+_CHUNK = 20_000
 
 
 def add_soft_labels(splits: dict[str, pa.Table]) -> dict[str, pa.Table]:
-    """Fill `labels` and `scores`, and spell each answer as most people did, in the training split if it is there."""
-    spellings = {
-        name: commonest_spellings(count_values(pc.list_flatten(t["human_answers"]))) for name, t in splits.items()
-    }
-    return {
-        name: pa.concat_tables(
-            _label(rows.slice(start, 20_000), spellings[name] | spellings.get("train", {}))
-            for start in range(0, len(rows), 20_000)
-        )
-        for name, rows in splits.items()
-    }
+    """`with_soft_labels` for each split."""
+    return {name: with_soft_labels(rows) for name, rows in splits.items()}
 
 
-def _label(rows: pa.Table, spelling: dict[str, str]) -> pa.Table:
-    if rows["answer"].null_count:
+def with_soft_labels(rows: pa.Table) -> pa.Table:
+    """Fill `labels` and `scores` from `human_answers`, and make `answer` one of them. Rows without answers stay."""
+    if not len(rows):
         return rows
-    answers, labels, scores = [], [], []
-    for best, given in zip(rows["answer"].to_pylist(), rows["human_answers"].to_pylist(), strict=True):
-        soft, form = soft_labels(given, best), normalize(best)
-        answers.append(spelling[form] if form and form in spelling else trim(best))
-        labels.append([spelling[label] for label in soft][:MAX_LABELS])
-        scores.append(list(soft.values())[:MAX_LABELS])
-    return with_columns(rows, answer=answers, labels=labels, scores=scores)
+    return pa.concat_tables(_label(rows.slice(start, _CHUNK)) for start in range(0, len(rows), _CHUNK))
+
+
+def repair_answers(rows: pa.Table) -> pa.Table:
+    """Give rows of format version 1 their people's answers back. Rows that no person answered stay as they are.
+
+    That version merged answers much as the official scorer does, so `answer` may be `HER2+` where people said `HER2-`.
+    """
+    answers, kinds = rows["answer"].to_pylist(), rows["answer_type"].to_pylist()
+    questions = rows["question"].to_pylist()
+    for row, given in enumerate(rows["human_answers"].to_pylist()):
+        stored = answers[row]
+        if stored is None or not given:
+            continue
+        if any(answer != stored for answer in given):
+            merged = [answer for answer in given if official_form(answer) == official_form(stored)]
+            answers[row], _ = soft_labels(merged or given, best="", counting=is_counting(questions[row]))
+        if kinds[row] == "number" and normalize(answers[row]) == "none":
+            kinds[row] = answer_type(answers[row], questions[row])
+    return with_soft_labels(with_columns(rows, answer=answers, answer_type=kinds))
+
+
+def _label(rows: pa.Table) -> pa.Table:
+    columns = rows.select(["question", "human_answers", "answer", "answer_type", "labels", "scores"]).to_pydict()
+    for row, (question, given) in enumerate(zip(columns.pop("question"), columns.pop("human_answers"), strict=True)):
+        best = columns["answer"][row]
+        if best is None or not given:
+            continue
+        answer, scores = soft_labels(given, best, is_counting(question))
+        if answer != best and answer_type(answer, question) != answer_type(best, question):
+            columns["answer_type"][row] = answer_type(answer, question)
+        columns["answer"][row] = answer
+        columns["labels"][row] = list(scores)[:MAX_LABELS]
+        columns["scores"][row] = list(scores.values())[:MAX_LABELS]
+    return with_columns(rows, **columns)

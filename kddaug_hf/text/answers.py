@@ -1,64 +1,23 @@
-"""The normal form of an answer, and the soft score that people's answers give it."""
+"""An answer's type, and the soft score that people's answers give it."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+
+from kddaug_hf.text.normal_form import normalize as normalize
+from kddaug_hf.text.normal_form import official_form as official_form
+from kddaug_hf.text.normal_form import trim as trim
+from kddaug_hf.text.questions import is_counting
 
 ANSWER_TYPES = ("yes/no", "number", "other")
 
-_PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
-_DIGIT_COMMA_DIGIT = re.compile(r"\d,\d")
-_FULL_STOP = re.compile(r"\.(?!\d)")
-_LETTER = re.compile(r"\(?(a|(?:[a-z]|ab)[+-]+)[.)]*")  # A choice, a grade or a blood group.
-_NEGATIVE = re.compile(r"-\.?\d")
-_ARTICLES = {"a", "an", "the"}
-_DIGITS = {"none": "0"} | {
-    word: str(value) for value, word in enumerate("zero one two three four five six seven eight nine ten".split())
-}
-_CONTRACTIONS = """
-    ain't aren't can't could've couldn't couldn't've didn't doesn't don't hadn't hadn't've hasn't haven't he'd he'd've
-    he's how'd how'll how's isn't it'd it'd've it'll ma'am mightn't mightn't've might've mustn't must've needn't not've
-    o'clock oughtn't 'ow's'at shan't she'd've should've shouldn't shouldn't've somebody'd've somebody'll somebody's
-    someone'd someone'd've someone'll someone's something'd something'd've something'll that's there'd there'd've
-    there're there's they'd they'd've they'll they're they've 'twas wasn't we'd've we've weren't what'll what're what's
-    what've when's where'd where's where've who'd who'd've who'll who's who've why'll why're why's won't would've
-    wouldn't wouldn't've y'all y'all'll y'all'd've you'd you'd've you'll you're you've
-""".split()
-_APOSTROPHES = {
-    word[:i] + word[i + 1 :]: word for word in _CONTRACTIONS for i, letter in enumerate(word) if letter == "'"
-}
 
-
-def trim(answer: str) -> str:
-    return answer.replace("\n", " ").replace("\t", " ").strip()
-
-
-@lru_cache(maxsize=1 << 18)
-def normalize(answer: str) -> str:
-    """The form on which answers match: `The dog.` is `dog`, and `Two` is `2`. `A`, `B+` and `-5` stay apart."""
-    text = unicodedata.normalize("NFKC", answer).replace("\u2019", "'").replace("\u2212", "-").strip()
-    if letter := _LETTER.fullmatch(text.lower()):
-        return letter[1]
-    return ("-" if _NEGATIVE.match(text) else "") + official_form(text)
-
-
-def official_form(answer: str) -> str:
-    """The official scorer's, to which a full-width digit or a curly apostrophe is another character."""
-    text = result = trim(answer)
-    has_thousands = _DIGIT_COMMA_DIGIT.search(text)
-    for mark in _PUNCTUATION:
-        if mark in text:
-            deleted = has_thousands or f"{mark} " in text or f" {mark}" in text
-            result = result.replace(mark, "" if deleted else " ")
-    words = (_DIGITS.get(word, word) for word in _FULL_STOP.sub("", result).lower().split())
-    return " ".join(_APOSTROPHES.get(word, word) for word in words if word not in _ARTICLES)
-
-
-def answer_type(answer: str) -> str:
-    form = normalize(answer)
-    return "yes/no" if form in ("yes", "no") else "number" if re.fullmatch(r"-?\d+(\.\d+)?", form) else "other"
+def answer_type(answer: str, question: str = "") -> str:
+    """One of `ANSWER_TYPES`. The `question` tells whether `none` is a number."""
+    form = normalize(answer, is_counting(question))
+    if form in ("yes", "no"):
+        return "yes/no"
+    return "number" if re.fullmatch(r"[-+]?\d+(\.\d+)?", form) else "other"
 
 
 def leave_one_out_score(votes: int, people: int) -> float:
@@ -71,11 +30,25 @@ def soft_score(votes: int, people: int) -> float:
     return votes / people if people < 4 else leave_one_out_score(votes, people)
 
 
-def soft_labels(human_answers: list[str], best: str) -> dict[str, float]:
-    """The score of each normal form among `human_answers`, highest first, with `best` ahead of its equals."""
-    votes, first = Counter(map(normalize, human_answers)), normalize(best)
-    scores = {form: soft_score(count, len(human_answers)) for form, count in votes.most_common() if form}
-    return dict(sorted(scores.items(), key=lambda item: (-item[1], item[0] != first)))
+def soft_labels(human_answers: Sequence[str], best: str, counting: bool = False) -> tuple[str, dict[str, float]]:
+    """A row's answer, and the score of each distinct answer, highest first. All are spelt as one of its people did.
+
+    The row's answer is `best`, the source's choice, if somebody gave it, and else the one that most people gave.
+    """
+    votes: dict[str, int] = {}
+    spellings: dict[str, str] = {}
+    for spelling, count in Counter(human_answers).most_common():
+        form = normalize(spelling, counting)
+        votes[form] = votes.get(form, 0) + count
+        if form not in spellings or spelling == best:
+            spellings[form] = trim(spelling)
+    votes.pop("", None)
+    if not votes:
+        return "", {}
+    best_form = normalize(best, counting)
+    ranked = sorted(votes, key=lambda form: (-votes[form], form != best_form))
+    scores = {spellings[form]: soft_score(votes[form], len(human_answers)) for form in ranked}
+    return spellings[best_form if best_form in votes else ranked[0]], scores
 
 
 def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:

@@ -32,6 +32,11 @@ _ENGLISH_OPENING = re.compile(
 _LONGEST_TYPE = max(len(prefix.split()) for prefix in QUESTION_TYPES)
 WORD = re.compile(r"[^\W_]+|(?<=\w)['\u2019]s\b", re.IGNORECASE)
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_COUNTING = re.compile(
+    r"\bhow (?:many|much)\b|\b(?:number|count|amount|quantity) of (?!(?:the|this|that|his|her)\b)"
+    r"|^\W*count\b|\bcount\W*$",
+    re.IGNORECASE,
+)
 
 
 def words(text: str) -> list[str]:
@@ -50,6 +55,11 @@ def question_type(question: str) -> str:
     start = " ".join(words(question)).replace(" '", "'").split()[:_LONGEST_TYPE]
     prefixes = (" ".join(start[:length]) for length in range(len(start), 0, -1))
     return next((prefix for prefix in prefixes if prefix in QUESTION_TYPES), NO_TYPE)
+
+
+def is_counting(question: str) -> bool:
+    """Whether `question` asks for an amount, so that `none` means 0. "What is the number of the bus?" does not."""
+    return _COUNTING.search(question) is not None
 
 
 def prefix_length(question_words: list[str], kind: str) -> int:
