@@ -7,6 +7,9 @@ from kddaug_hf.errors import KddaugError
 
 MOST_PIXELS = 150_000_000
 LONGEST_TEXT = 2000
+LONGEST_PROMPT = 20_000  # A question with its context, choices and instructions.
+DEEPEST_NESTING = 64
+MOST_YAML_VALUES = 100_000
 MOST_REGIONS, MOST_REGION_VALUES = 2000, 16_384
 LONGEST_LINE = 200_000_000  # Enough for that many regions of that size.
 MOST_OBJECTS, MOST_NODES = 500, 100

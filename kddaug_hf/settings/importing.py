@@ -20,6 +20,11 @@ class ImportSettings(SeedSettings):
         None, "the detector's attribute names (default: attributes_vocab.txt in SOURCE)", metavar="FILE", path=True
     )
     images: str | None = option(None, "the folder of pictures (default: found in SOURCE)", metavar="FOLDER", path=True)
+    unlabelled: tuple[str, ...] = option(
+        (),
+        "a folder of pictures that have no questions yet (default: a folder named unlabelled in SOURCE)",
+        metavar="FOLDER",
+    )
     boxes: tuple[str, ...] = option(
         (), "a COCO-format file of boxes, in place of detection (default: found in SOURCE)", metavar="FILE"
     )
@@ -37,7 +42,7 @@ class ImportSettings(SeedSettings):
     source_config: tuple[str, ...] = option((), "a config of a Hub dataset that has several", metavar="NAME")
     train_split: str | None = option(None, "the split to train on, in a source with no training split", metavar="SPLIT")
     validation: float | None = option(
-        None, "move this share of the training images to a validation split", metavar="SHARE", above=0, most=0.9
+        None, "move about this share of the training pictures to a validation split", metavar="SHARE", above=0, most=0.9
     )
     license: str | None = option(None, "the source's licence, as a Hub id such as cc-by-4.0", metavar="ID")
     credit: str | None = option(None, "who made the source, for the card (default: as its files state)", metavar="TEXT")
