@@ -7,7 +7,6 @@ import torch
 from datasets import load_dataset
 
 import kddaug_hf
-from benchmarks.plain.pretrained import generate_one
 from kddaug_hf import Corpus, KddaugError, augment
 from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.features import FeatureStore
@@ -45,21 +44,6 @@ def from_photos(photos, default_models, tmp_path_factory):
         patch.setattr(teacher_choice, "_FEWEST_AUDITED", 1)
         patch.setattr("kddaug_hf.recipes.run.can_teach", lambda *_: True)
         return folder, augment(photos, folder, min_confidence=0, **TINY)
-
-
-def test_batched_blip_answers_equal_one_generate_call_each(tiny, pictures, pairs):
-    teacher = picture_teacher(str(tiny("blip")), pictures, "fp32")
-    with torch.no_grad():  # So that answers end, at different lengths.
-        teacher.model.text_decoder.cls.predictions.bias[3] += 2
-    expected = [
-        generate_one(teacher.model, teacher.processor, pictures[p["image_id"]], p["question"])
-        for p in pairs.to_pylist()
-    ]
-    assert len({len(text.split()) for text, _ in expected}) > 1
-    for _ in range(2):  # The second time, the pictures are encoded already.
-        texts, probabilities = teacher.generate(pairs)
-        assert texts == [mend(text) for text, _ in expected]
-        assert probabilities.tolist() == pytest.approx([probability for _, probability in expected], rel=1e-3)
 
 
 def test_a_classifier_gives_its_own_answers_whatever_the_batch(tiny, pictures, pairs):

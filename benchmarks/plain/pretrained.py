@@ -19,6 +19,14 @@ def generate_one(model: Any, processor: Any, picture: Image.Image, question: str
     return processor.decode(output.sequences[0, 1:], skip_special_tokens=True), probability
 
 
+def loss_of_one(model: Any, processor: Any, picture: Image.Image, question: str, answer: str) -> Tensor:
+    """The negative log-likelihood of one answer, from one stock forward pass of BLIP."""
+    inputs = processor(picture, question, return_tensors="pt").to(model.device)
+    labels = processor.tokenizer(answer, return_tensors="pt")["input_ids"].to(model.device)
+    labels[0, 0] = model.decoder_start_token_id  # The token that `generate` starts from.
+    return model(**inputs, labels=labels).loss * (labels.shape[1] - 1)
+
+
 @torch.no_grad()
 def detect_one(model: Any, processor: Any, picture: Image.Image, nouns: list[str]) -> Tensor:
     """Each noun's score at its best box."""

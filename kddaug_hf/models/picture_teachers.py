@@ -1,30 +1,27 @@
 """Pretrained VQA models as teachers. They look at pixels, and answer in their own words."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers import AutoConfig, AutoModelForVisualQuestionAnswering
 
 from kddaug_hf.arrays import factorize, offsets
-from kddaug_hf.atomic import atomic_file
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import compute_dtype
 from kddaug_hf.models import blip
+from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.models.pretrained import describe, load_frozen, load_part, load_processor
 from kddaug_hf.progress import bar
 from kddaug_hf.text.answers import distinct_answers, normalize
 
 NEVER = -30.0  # The logit of an answer that a teacher does not know, or did not give.
 _LONGEST_QUESTION = 40
-_MOST_PAIRS, _MOST_PICTURES = 256, 32
-_CACHE_BYTES = 2 << 30
+_MOST_PAIRS = 256
 _HINT = "Name another with --teacher, or train one on your data with --train-teacher."
 
 
@@ -137,43 +134,20 @@ class Generator(PictureTeacher):
 
 
 class Blip(Generator):
-    """BLIP, batched. Encoded pictures are kept in the work folder, up to 2 GB, for the run's later steps."""
+    """BLIP, on its fast path."""
 
     def __init__(self, name: str, pictures: PictureStore, precision: str | None = None) -> None:
-        super().__init__(name, pictures, precision)
-        self._cache = pictures.work / "encoded" / self.identity
-        self._room = _CACHE_BYTES - sum(path.stat().st_size for path in self._cache.glob("*.safetensors"))
+        self.pictures = pictures
+        self.network = blip.BlipNetwork(name, compute_dtype(precision))
+        self.model = self.network.module
+        self.processor = self.network.processor
+        self.record = describe(name)
+        self.identity = digest(self.network.identity, pictures.digest)
+        self.answers = []
 
-    def _encoded(self, image: str) -> Tensor:
-        path = self._cache / f"{digest(image)}.safetensors"
-        if path.exists():
-            return load_file(path)["states"].to(self.model.device, copy=True)
-        states = blip.encode_picture(self.model, self._pixels(image)["pixel_values"])
-        if self._room >= states.nbytes:
-            self._room -= states.nbytes
-            with atomic_file(path) as temporary:
-                save_file({"states": states.cpu()}, temporary)
-        return states
-
-    def _answer(self, pairs: pa.Table) -> Iterator[tuple[np.ndarray, Tensor, Tensor]]:
-        waiting: list[tuple[np.ndarray, Tensor, list[list[int]]]] = []
-        left = len(pairs)
-        for image, rows, questions in self._by_picture(pairs):
-            ids = self.processor.tokenizer(questions, truncation=True, max_length=_LONGEST_QUESTION)["input_ids"]
-            waiting.append((rows, self._encoded(image), ids))
-            left -= len(rows)
-            if not left or len(waiting) == _MOST_PICTURES or sum(len(group[0]) for group in waiting) >= _MOST_PAIRS:
-                positions, pictures, asked = zip(*waiting, strict=True)
-                yield np.concatenate(positions), *blip.generate(self.model, pictures, asked)
-                waiting = []
-
-
-def mend(answer: str) -> str:
-    """The answer's first line, without the spaces that a word-piece tokenizer puts around marks."""
-    text = answer.strip().split("\n")[0]
-    text = re.sub(r"(?<=\w) ?([-'/]) ?(?=\w)", r"\1", text)
-    text = re.sub(r"(?<=\d) ?([:.]) ?(?=\d)|(?<=\d) ?(,) ?(?=\d{3}\b)", r"\1\2", text)
-    return re.sub(r"(?<=[$#]) (?=\d)| (?=[%,.!?])", "", text)
+    def generate(self, pairs: pa.Table) -> tuple[list[str], Tensor]:
+        best = [found[0] if found else ("", 0.0) for found in self.network.answer(self.pictures, pairs)]
+        return [text for text, _ in best], torch.tensor([probability for _, probability in best])
 
 
 def picture_teacher(name: str, pictures: PictureStore, precision: str | None = None) -> PictureTeacher:
