@@ -87,7 +87,7 @@ def test_further_candidates_have_the_probability_that_the_stock_model_gives_them
     checked = 0
     for pair, candidates in zip(PAIRS, network.answer(pictures, pa.Table.from_pylist(PAIRS)), strict=True):
         for answer, probability in candidates[1:]:
-            if len(answer.split()) <= 2 and "[DEC]" not in answer:  # Others do not give the same tokens again.
+            if len(answer.split()) <= 10 and "[DEC]" not in answer:  # Others do not give the same tokens again.
                 loss = loss_of_one(
                     network.module, network.processor, pictures[pair["image_id"]], pair["question"], answer
                 )
