@@ -10,6 +10,7 @@ from kddaug_hf.corpus.schema import row_table
 from kddaug_hf.readers.soft_labels import repair_answers, with_soft_labels
 from kddaug_hf.readers.vqa import read_split
 from kddaug_hf.text.answers import answer_type, normalize, official_form, soft_labels, soft_score
+from kddaug_hf.text.forms import Template
 from kddaug_hf.text.inflection import plural, singular
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.text.questions import are_english, question_key, question_type
@@ -146,7 +147,15 @@ def test_question_type_and_key():
     assert question_key("What  color is the DOG ?") == question_key("what color is the dog") != question_key("what dog")
 
 
-@pytest.mark.parametrize("noun", "dog bus glass leaf person woman puppy bench ski cookie shoe tomato sheep tie".split())
+NOUN_SAMPLES = "dog bus glass leaf person woman puppy bench ski cookie shoe tomato sheep tie virus pelvis taxi hoodie"
+
+
+def test_the_article_goes_by_the_sound():
+    filled = [Template("Is there a ", "?", False).fill(noun) for noun in ("uniform", "hourglass", "x-ray", "egg")]
+    assert filled == [f"Is there {thing}?" for thing in ("a uniform", "an hourglass", "an x-ray", "an egg")]
+
+
+@pytest.mark.parametrize("noun", NOUN_SAMPLES.split())
 def test_singular_undoes_plural(noun):
     assert singular(plural(noun)) == singular(noun) == noun
 

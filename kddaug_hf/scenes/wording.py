@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from kddaug_hf.scenes.families import Description, Families
 from kddaug_hf.scenes.programs import Node
-from kddaug_hf.text.inflection import is_mass
+from kddaug_hf.text.inflection import is_mass, with_article
 
 _RELATIONS = {"left": "left of", "right": "right of", "front": "in front of"}
 
@@ -82,16 +82,13 @@ def text_of(question: Question, families: Families) -> str:
             return f"How many {other}{phrase(things, True)} are there{link(True)}?"
         if plural:
             return f"Are there any {other}{phrase(things)}{link(True)}?"
-        article = (
-            "any"
-            if is_mass(phrase(things).split()[-1])
-            else "another"
-            if other
-            else "an"
-            if phrase(things)[0] in "aeiou"
-            else "a"
-        )
-        return f"Is there {article} {phrase(things)}{link(False)}?"
+        if is_mass(phrase(things).split()[-1]):
+            one = f"any {phrase(things)}"
+        elif other:
+            one = f"another {phrase(things)}"
+        else:
+            one = with_article(phrase(things))
+        return f"Is there {one}{link(False)}?"
     if root == "equal_integer":
         return f"Are there as many {phrase(things, True)} as {phrase(others, True)}?"
     if kind == "equal":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kddaug_hf.text.inflection import is_plural
+from kddaug_hf.text.inflection import is_plural, with_article
 from kddaug_hf.text.lexicon import COLOR_WORDS, PEOPLE, Lexicon, plural_phrase
 from kddaug_hf.text.questions import WORD, words
 
@@ -46,8 +46,9 @@ class Template:
         """The question about `noun`; None for a noun that has no singular to put in."""
         if not self.many and is_plural(noun.split()[-1]):
             return None
-        before = re.sub(r"\ban? $", "an " if noun[0] in "aeiou" else "a ", self.before)
-        return before + (plural_phrase(noun) if self.many else noun) + self.after
+        phrase = plural_phrase(noun) if self.many else noun
+        before, has_article = re.subn(r"\ban? $", "", self.before)
+        return before + (with_article(phrase) if has_article else phrase) + self.after
 
 
 def template_of(question: str, noun: str, lexicon: Lexicon, start: int = 0) -> Template | None:
