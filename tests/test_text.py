@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -12,8 +13,9 @@ from kddaug_hf.readers.vqa import read_split
 from kddaug_hf.text.answers import answer_type, normalize, official_form, soft_labels, soft_score
 from kddaug_hf.text.forms import Template
 from kddaug_hf.text.inflection import plural, singular
+from kddaug_hf.text.language import are_english, in_another_language
 from kddaug_hf.text.lexicon import Lexicon
-from kddaug_hf.text.questions import are_english, question_key, question_type
+from kddaug_hf.text.questions import question_key, question_type
 from kddaug_hf.text.sensitive import is_sensitive
 from kddaug_hf.transforms import Nouns
 from sources import SPLITS, write_source
@@ -201,7 +203,8 @@ def test_given_nouns_spare_the_tagger(monkeypatch):
 def test_a_tagger_that_cannot_be_had_gives_both_install_commands(monkeypatch):
     from kddaug_hf.models import tagger
 
-    def refuse(*args, **kwargs):
+    def refuse(repo, revision, **kwargs):
+        assert re.fullmatch("[0-9a-f]{40}", revision), "not pinned"
         raise OSError("no network")
 
     monkeypatch.setattr(tagger, "MODEL", "xx_absent_model")
@@ -215,7 +218,8 @@ def test_sensitive_questions_are_told_from_ordinary_ones():
     assert not any(map(is_sensitive, ["Is this meal healthy?", "Is the man's hat black?", "Who will win the race?"]))
 
 
-def test_short_english_questions_are_english_and_their_neighbours_are_not():
-    english = ["Is he happy?", "Is a fracture present?", "Do dogs appear?", "Is pneumonia visible?", "Was he here?"]
-    others = ["Is de hond nat?", "Is er een kat?", "Was ist das?", "Qual a cor do carro?", "Y a-t-il un chien ?"]
-    assert [question for question in english + others if are_english([question])] == english
+def test_other_languages_are_found_beside_english_however_terse():
+    english = ["Is he happy?", "Modality?", "Yamaha?", "Corpus callosum normal?", "What does 出口 mean?", "Café menu?"]
+    others = ["Is er een kat?", "Is de hond nat?", "Was ist das?", "Y a-t-il un chien ?", "门开着吗", "Это кошка?"]
+    assert in_another_language(english + others) == [False] * 6 + [True] * 6
+    assert are_english(["Is it the dog?", "Plane?"]) and not are_english(others)

@@ -1,8 +1,9 @@
 """A question's words, identity and type."""
 
 import re
-from collections.abc import Collection
 from functools import lru_cache
+
+from kddaug_hf.text.language import are_english as are_english
 
 NO_TYPE = "none of the above"
 # The prefixes by which the VQA dataset groups its questions.
@@ -18,16 +19,6 @@ QUESTION_TYPES = frozenset(
     what number is, what room is, what sport is, what time, what type of, where are the, where is the, which, who is,
     why, why is the
     """.split(",")
-)
-_ENGLISH = frozenset(
-    """
-    what which where who whose why when how the this that these those there any are does can it he she they you
-    """.split()
-)
-# Other languages seldom open with these. Dutch does with "is", and is told by the next word.
-_ENGLISH_OPENING = re.compile(
-    r"\W*(?:do|did|has|have|were|would|could|should|is(?! (?:de|het|een|er|dit|dat|deze|die|hij|zij)\b)) ",
-    re.IGNORECASE,
 )
 _LONGEST_TYPE = max(len(prefix.split()) for prefix in QUESTION_TYPES)
 WORD = re.compile(r"[^\W_]+|(?<=\w)['\u2019]s\b", re.IGNORECASE)
@@ -66,9 +57,3 @@ def prefix_length(question_words: list[str], kind: str) -> int:
     """How many of the question's first words spell its type `kind`."""
     prefix = kind.split()
     return len(prefix) if question_words[: len(prefix)] == prefix else 0
-
-
-def are_english(questions: Collection[str]) -> bool:
-    """Whether half have a word or an opening that few English questions lack, and few other languages have."""
-    english = (not _ENGLISH.isdisjoint(words(q)) or bool(_ENGLISH_OPENING.match(q)) for q in questions)
-    return 2 * sum(english) >= len(questions)
