@@ -26,7 +26,7 @@ from kddaug_hf.models.prompts import chat_prompt, short_answer
         ("Which city?", "St. Louis", "St. Louis"),
         ("Why?", "<think>Let me see.\nYes.</think>\nRain.", "rain"),
         ("Why?", "<think>Let me", ""),
-        ("Why?", "", ""),
+        ("Why?", "...", ""),
     ],
 )
 def test_a_reply_is_cut_to_its_answer(question, reply, answer):

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pyarrow as pa
+import xxhash
 from PIL import Image
 from torch import Tensor, nn
 
+from kddaug_hf.digests import digest
 from kddaug_hf.teachers.base import Candidate
 from kddaug_hf.text.answers import normalize
 
@@ -20,6 +22,21 @@ class Pictures(Protocol):
     def __getitem__(self, image: str) -> Image.Image: ...
 
     def digest_of(self, image: str) -> str: ...
+
+
+class OnePicture:
+    """A picture that is in no corpus, under the id `image`."""
+
+    image = "picture"
+
+    def __init__(self, picture: Image.Image) -> None:
+        self._picture = picture
+
+    def __getitem__(self, image: str) -> Image.Image:
+        return self._picture
+
+    def digest_of(self, image: str) -> str:
+        return digest(self._picture.size, xxhash.xxh3_128_hexdigest(self._picture.tobytes()))
 
 
 @dataclass(frozen=True)
@@ -44,7 +61,8 @@ class AnsweringNetwork(Protocol):
     kind: str  # "blip" or "chat".
     identity: str  # A digest of all that its untuned answers depend on: revision, number format and picture size.
     module: nn.Module  # The stock transformers model: frozen, in eval mode, on this process's device.
-    processor: Any  # The stock processor. It is saved beside a tuned adapter.
+    processor: Any  # The stock processor.
+    processor_options: dict[str, Any]  # The keywords with which it was loaded; a model's card repeats them.
     lora_targets: list[str]  # The full names, within `module`, of the linear layers to adapt.
     defaults: TuningDefaults
     is_tuned: bool  # False until an adapter is added. A tuned network's replies are taken as they are, uncut.
@@ -97,7 +115,7 @@ def merged_candidates(answers: Iterable[tuple[str, float]]) -> list[Candidate]:
     """
     by_form: dict[str, Candidate] = {}
     for text, probability in answers:
-        form = normalize(text) or text.strip()
+        form = normalize(text)
         if form in by_form:
             earlier = by_form[form]
             by_form[form] = Candidate(earlier.answer, earlier.probability + probability)

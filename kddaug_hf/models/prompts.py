@@ -55,7 +55,7 @@ def short_answer(reply: str, row: Mapping[str, Any]) -> str:
     """
     text = _THOUGHTS.sub("", reply).replace("**", "").strip()
     text = _ANNOUNCEMENT.sub("", text)
-    if not text:
+    if not text.strip(" .!?\u2026\n"):
         return ""
     line = text.splitlines()[0].strip()
     choices = row.get("choices") or []

@@ -1,0 +1,1 @@
+"""Chat vision-language models, which answer through their own chat template."""

@@ -1,0 +1,97 @@
+"""One question and its answer, as a chat model's text and tokens."""
+
+import re
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.models.chat.processing import chat_template_of
+
+LONGEST_TEXT = 4096  # Tokens in a question with its context and choices, or in an answer.
+_SAMPLE_ANSWER = "sample"
+
+
+class Question(NamedTuple):
+    image: str
+    prompt: str  # What the user says after the picture.
+
+
+class Reply(NamedTuple):
+    tokens: list[int]  # With the end token, unless the reply was cut off.
+    log_probabilities: list[float]  # Of each token.
+
+
+class Conversation:
+    """Writes prompts and answers with the model's own chat template."""
+
+    def __init__(self, processor: Any, generation_config: Any) -> None:
+        self.processor = processor
+        self.tokenizer = processor.tokenizer
+        self._template = chat_template_of(processor)
+        control_tokens = {token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special}
+        control_tokens.add(str(getattr(processor, "image_token", "<image>")))
+        self._control_token = re.compile("|".join(map(re.escape, sorted(control_tokens))))
+
+        end_tokens = generation_config.eos_token_id
+        if end_tokens is None:
+            end_tokens = self.tokenizer.eos_token_id
+        self.end_tokens: list[int] = end_tokens if isinstance(end_tokens, list) else [end_tokens]
+        self._before_answer, self._end_of_answer = self._answer_frame()
+
+    def text(self, prompt: str) -> str:
+        """The conversation up to where the model's reply begins, with a placeholder for the picture."""
+        text = self._render(self._as_plain_text(prompt))
+        if len(text) > LONGEST_TEXT:  # No token is shorter than a character, as good as always.
+            _require_short(self.tokens(text), prompt)
+        return text
+
+    def tokens(self, text: str) -> list[int]:
+        return self.tokenizer(text, add_special_tokens=False)["input_ids"]
+
+    def inputs(self, picture: Image.Image, prompt: str) -> Any:
+        """What the stock processor makes of the picture and the prompt."""
+        text = self.text(prompt)
+        has_start = self.tokenizer.bos_token is not None and text.startswith(self.tokenizer.bos_token)
+        return self.processor(images=[[picture]], text=[text], add_special_tokens=not has_start, return_tensors="pt")
+
+    def answer_tokens(self, answer: str) -> list[int]:
+        """The tokens that follow a prompt when the model replies with `answer`, up to the end token."""
+        reply = self._before_answer + self._as_plain_text(answer)
+        # Some tokenizers split the start of a text differently, so the reply is read behind a prompt.
+        prompt = self.tokens(self._sample_text)
+        together = self.tokens(self._sample_text + reply)
+        tokens = together[len(prompt) :] if together[: len(prompt)] == prompt else self.tokens(reply)
+        _require_short(tokens, answer)
+        return [*tokens, self._end_of_answer]
+
+    def decode(self, tokens: list[int]) -> str:
+        return self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
+
+    def _render(self, prompt: str, answer: str | None = None) -> str:
+        messages = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt}]}]
+        if answer is not None:
+            messages.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
+        return self.tokenizer.apply_chat_template(
+            messages, chat_template=self._template, add_generation_prompt=answer is None, tokenize=False
+        )
+
+    def _answer_frame(self) -> tuple[str, int]:
+        """The text that the template puts between a prompt and its answer, and the token that ends an answer."""
+        self._sample_text = self._render("What?")
+        before, _, after = self._render("What?", _SAMPLE_ANSWER).rpartition(_SAMPLE_ANSWER)
+        between = before[len(self._sample_text) :] if before.startswith(self._sample_text) else ""
+        ends = [token for token in self.tokens(after) if token in self.end_tokens]
+        return between, (ends or self.end_tokens)[0]
+
+    def _as_plain_text(self, text: str) -> str:
+        """`text` with a space inside whatever would be read as a control token, such as `<image>`."""
+        return self._control_token.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+
+
+def _require_short(tokens: list[int], text: str) -> None:
+    if len(tokens) > LONGEST_TEXT:
+        raise KddaugError(
+            f"A chat model takes questions and answers of up to {LONGEST_TEXT:,} tokens, "
+            f"and this one has {len(tokens):,}: {text[:60]!r}..."
+        )

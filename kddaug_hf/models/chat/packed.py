@@ -1,0 +1,150 @@
+"""The fast path: each picture is encoded once, and its questions and their answers are packed behind it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import DynamicCache
+
+from kddaug_hf.models.answering import Pictures
+from kddaug_hf.models.chat.branches import first_tokens
+from kddaug_hf.models.chat.conversation import Conversation, Question, Reply
+from kddaug_hf.models.chat.encoding import encode_picture, encoder_outputs, text_tokens
+from kddaug_hf.models.chat.tree import TokenTree
+from kddaug_hf.models.picture_cache import PictureCache
+from kddaug_hf.models.prompts import LONGEST_REPLY
+
+# Longer packs make fewer and fuller passes through the model, but attention costs the square of their length.
+_PACK_TOKENS_ON_CPU = 512
+_PACK_TOKENS_ON_GPU = 2048
+
+
+class Pack:
+    """One sequence with some pictures and questions, and what the model has computed of it so far."""
+
+    def __init__(self, model: Any, keeps_states: bool) -> None:
+        self.tree = TokenTree()
+        self.prompt_ends: dict[int, int] = {}  # The last node of each prompt, by the position of its question.
+        self.picture_ends: dict[str, int] = {}  # The last node of each image's tokens.
+        self._model = model
+        self._pictures: list[dict[str, Tensor]] = []
+        self._states = DynamicCache(config=model.config) if keeps_states else None
+        self._computed = 0
+
+    def add_picture(self, image: str, encoded: dict[str, Tensor]) -> None:
+        self.picture_ends[image] = self.tree.start(encoded["tokens"].tolist(), encoded["positions"].tolist())
+        self._pictures.append(encoded)
+
+    def add_prompt(self, position: int, image: str, tokens: list[int]) -> None:
+        self.prompt_ends[position] = self.tree.extend(self.picture_ends[image], tokens)[-1]
+
+    def logits_after(self, nodes: Sequence[int]) -> Tensor:
+        """Run the model over the nodes that are new. Returns what it expects after `nodes`: (nodes, vocabulary)."""
+        device, dtype = self._model.device, self._model.dtype
+        first = self._computed
+        self._computed = len(self.tree)
+        is_hidden = ~torch.from_numpy(self.tree.visibility(first)).to(device)
+        mask = torch.zeros(is_hidden.shape, dtype=dtype, device=device).masked_fill(is_hidden, torch.finfo(dtype).min)
+        positions = torch.tensor(self.tree.positions[first:], device=device).T
+        output = self._model(
+            input_ids=torch.tensor([self.tree.tokens[first:]], device=device),
+            attention_mask=mask[None, None],
+            position_ids=positions if len(positions) == 1 else positions[:, None],
+            mm_encoder_outputs=encoder_outputs(self._pictures, device) if first == 0 else None,
+            cache=self._states,
+            use_cache=self._states is not None,
+            logits_to_keep=torch.tensor(nodes, device=device) - first,
+        )
+        return output.logits[0].float()
+
+
+class PackedPath:
+    def __init__(self, model: Any, conversation: Conversation, cache: PictureCache) -> None:
+        self._model = model
+        self._conversation = conversation
+        self._cache = cache
+
+    def replies(self, pictures: Pictures, questions: Sequence[Question]) -> list[list[Reply]]:
+        """For each question the greedy reply, then those that begin with a rival first token."""
+        replies: dict[int, list[Reply]] = {}
+        for pack in self.packs(pictures, questions, keeps_states=True):
+            replies |= self._generate(pack)
+        return [replies[position] for position in range(len(questions))]
+
+    def log_likelihoods(
+        self, pictures: Pictures, questions: Sequence[Question], answers: Sequence[Sequence[list[int]]]
+    ) -> Tensor:
+        """The log-likelihood of each of the `answers` to each question, in their order."""
+        sums: dict[int, list[Tensor]] = {}
+        for pack in self.packs(pictures, questions, keeps_states=False):
+            nodes_before: list[int] = []  # For each token of each answer, the node that predicts it.
+            targets: list[int] = []
+            for position, prompt_end in pack.prompt_ends.items():
+                for tokens in answers[position]:
+                    nodes_before += [prompt_end, *pack.tree.extend(prompt_end, tokens[:-1])]
+                    targets += tokens
+            # A question's answers all start at one node, whose logits are computed once.
+            nodes, rows = torch.tensor(nodes_before).unique(return_inverse=True)
+            log_probabilities = pack.logits_after(nodes.tolist()).log_softmax(1)[rows, targets]
+            lengths = [len(tokens) for position in pack.prompt_ends for tokens in answers[position]]
+            parts = iter(log_probabilities.split(lengths))
+            for position in pack.prompt_ends:
+                sums[position] = [next(parts).sum() for _ in answers[position]]
+        return torch.stack([value for position in range(len(questions)) for value in sums[position]])
+
+    def packs(self, pictures: Pictures, questions: Sequence[Question], keeps_states: bool) -> Iterator[Pack]:
+        """Packs that hold all the questions. A picture is in more than one only if its questions fill a pack."""
+        most_tokens = _PACK_TOKENS_ON_CPU if self._model.device.type == "cpu" else _PACK_TOKENS_ON_GPU
+        by_picture: dict[str, list[int]] = {}
+        for position, question in enumerate(questions):
+            by_picture.setdefault(question.image, []).append(position)
+
+        pack = Pack(self._model, keeps_states)
+        for image, positions in by_picture.items():
+            encoded = self._encoded(pictures, image)
+            # A long picture is worth repeating only for at least as many tokens of questions.
+            most_text = max(2 * most_tokens, len(encoded["tokens"]))
+            # Neighbours in this order begin alike, and so share the most tokens.
+            for position in sorted(positions, key=lambda position: questions[position].prompt):
+                if image in pack.picture_ends:
+                    is_full = len(pack.tree) - pack.picture_ends[image] > most_text
+                else:
+                    is_full = len(pack.tree) > most_tokens
+                if is_full:
+                    yield pack
+                    pack = Pack(self._model, keeps_states)
+                if image not in pack.picture_ends:
+                    pack.add_picture(image, encoded)
+                tokens = text_tokens(self._model, self._conversation, questions[position].prompt)
+                pack.add_prompt(position, image, tokens)
+        if pack.prompt_ends:
+            yield pack
+
+    def _encoded(self, pictures: Pictures, image: str) -> dict[str, Tensor]:
+        return self._cache.get(
+            pictures.digest_of(image), lambda: encode_picture(self._model, self._conversation, pictures[image])
+        )
+
+    def _generate(self, pack: Pack) -> dict[int, list[Reply]]:
+        """Branch on each question's first tokens, then extend all unfinished replies together."""
+        first_steps = pack.logits_after(list(pack.prompt_ends.values())).log_softmax(1)
+        replies: dict[int, list[Reply]] = {}
+        growing: list[tuple[Reply, int]] = []  # Each with the node that its last token follows.
+        for (position, prompt_end), step in zip(pack.prompt_ends.items(), first_steps, strict=True):
+            replies[position] = [Reply([token], [value]) for token, value in first_tokens(step)]
+            growing += [(reply, prompt_end) for reply in replies[position]]
+
+        for _ in range(LONGEST_REPLY - 1):
+            growing = [
+                (reply, pack.tree.append(node, reply.tokens[-1]))
+                for reply, node in growing
+                if reply.tokens[-1] not in self._conversation.end_tokens
+            ]
+            if not growing:
+                break
+            values, tokens = pack.logits_after([node for _, node in growing]).log_softmax(1).max(1)
+            for (reply, _), token, value in zip(growing, tokens.tolist(), values.tolist(), strict=True):
+                reply.tokens.append(token)
+                reply.log_probabilities.append(value)
+        return replies

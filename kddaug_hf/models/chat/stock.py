@@ -1,0 +1,93 @@
+"""The stock path: one question at a time, through the processor and `generate`. It suits any chat model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kddaug_hf.models.answering import Pictures
+from kddaug_hf.models.chat.branches import first_tokens
+from kddaug_hf.models.chat.conversation import Conversation, Question, Reply
+from kddaug_hf.models.prompts import LONGEST_REPLY
+
+
+class StockPath:
+    def __init__(self, model: Any, conversation: Conversation) -> None:
+        self._model = model
+        self._conversation = conversation
+
+    def replies(self, pictures: Pictures, questions: Sequence[Question]) -> list[list[Reply]]:
+        """For each question the greedy reply, then those that begin with a rival first token."""
+        all_replies = []
+        for question in questions:
+            inputs = self._inputs(pictures, question)
+            greedy, first_step = self._generate(inputs)
+            rivals = [self._generate(inputs, token)[0] for token, _ in first_tokens(first_step)[1:]]
+            all_replies.append([greedy, *rivals])
+        return all_replies
+
+    def log_likelihoods(
+        self, pictures: Pictures, questions: Sequence[Question], answers: Sequence[Sequence[list[int]]]
+    ) -> Tensor:
+        """The log-likelihood of each of the `answers` to each question, in their order."""
+        sums = []
+        for question, token_lists in zip(questions, answers, strict=True):
+            for tokens in token_lists:
+                log_probabilities = self.logits(pictures, question, tokens).log_softmax(1)
+                sums.append(log_probabilities[range(len(tokens)), tokens].sum())
+        return torch.stack(sums)
+
+    def logits(self, pictures: Pictures, question: Question, answer: list[int]) -> Tensor:
+        """What the model expects in the place of each token of `answer`: (tokens, vocabulary)."""
+        inputs = self._inputs(pictures, question)
+        tokens = torch.tensor([answer], device=self._model.device)
+        if self._model.config.is_encoder_decoder:
+            return self._model(**inputs, labels=tokens).logits[0].float()
+        prompt = inputs.pop("input_ids")
+        for name, values in inputs.items():
+            if isinstance(values, Tensor) and values.shape[:2] == prompt.shape:
+                # Masks and token types: the answer's are those of the prompt's last token.
+                inputs[name] = torch.cat([values, values[:, -1:].repeat_interleave(len(answer) - 1, 1)], 1)
+        output = self._model(input_ids=torch.cat([prompt, tokens[:, :-1]], 1), **inputs, use_cache=False)
+        return output.logits[0, -len(answer) :].float()
+
+    def _inputs(self, pictures: Pictures, question: Question) -> dict[str, Any]:
+        inputs = self._conversation.inputs(pictures[question.image], question.prompt)
+        return dict(inputs.to(device=self._model.device, dtype=self._model.dtype))
+
+    def _generate(self, inputs: dict[str, Any], first_token: int | None = None) -> tuple[Reply, Tensor]:
+        """A greedy reply, perhaps with a given first token, and the log-probabilities of all first tokens."""
+        forcing = {} if first_token is None else {"logits_processor": [_StartWith(first_token)]}
+        output = self._model.generate(
+            **inputs,
+            **forcing,
+            max_new_tokens=LONGEST_REPLY,
+            # A repository's own settings may ask for sampling, beams or a penalty.
+            do_sample=False,
+            num_beams=1,
+            repetition_penalty=1.0,
+            eos_token_id=self._conversation.end_tokens,
+            pad_token_id=self._conversation.end_tokens[0],
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        steps = torch.cat(output.logits).float().log_softmax(1)
+        tokens = output.sequences[0, -len(steps) :].tolist()
+        return Reply(tokens, steps[range(len(tokens)), tokens].tolist()), steps[0]
+
+
+class _StartWith:
+    """A logits processor that chooses the first token, and leaves the others to the model."""
+
+    def __init__(self, token: int) -> None:
+        self._token = token
+        self._has_started = False
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        if self._has_started:
+            return scores
+        self._has_started = True
+        forced = torch.full_like(scores, -torch.inf)
+        forced[:, self._token] = 0
+        return forced
