@@ -193,7 +193,7 @@ def save(kind, folder):
         if weights.ndim > 1:  # transformers' own start is too small for the input to matter.
             torch.nn.init.normal_(weights, std=0.4)
     if getattr(processor, "chat_template", None):
-        unsaid = [ID[word] for word in ("[PAD]", "[UNK]", *CONTROL[1:])]
+        unsaid = [ID[word] for word in ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *CONTROL[1:])]
         model.get_output_embeddings().weight.data[unsaid] = 0  # Or its replies could be empty.
     model.save_pretrained(folder)
     processor.save_pretrained(folder)

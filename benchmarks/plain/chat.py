@@ -1,5 +1,6 @@
 """A chat model the usual way: one question at a time, with the picture encoded again for each."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,31 +14,38 @@ def user_turn(picture: Image.Image, prompt: str) -> dict[str, Any]:
     return {"role": "user", "content": [{"type": "image", "image": picture}, {"type": "text", "text": prompt}]}
 
 
-def tokenized(processor: Any, messages: list[dict[str, Any]], **options: Any) -> Any:
-    return processor.apply_chat_template(messages, tokenize=True, return_dict=True, return_tensors="pt", **options)
+@dataclass
+class PlainChat:
+    model: Any
+    processor: Any
+    processor_options: dict[str, Any]
 
+    def inputs(self, messages: list[dict[str, Any]]) -> Any:
+        return self.processor.apply_chat_template(
+            messages,
+            add_generation_prompt=messages[-1]["role"] == "user",
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            processor_kwargs=dict(self.processor_options),
+        ).to(self.model.device)
 
-@torch.no_grad()
-def reply(model: Any, processor: Any, picture: Image.Image, prompt: str) -> tuple[str, float]:
-    """The greedy reply, and its probability."""
-    inputs = tokenized(processor, [user_turn(picture, prompt)], add_generation_prompt=True)
-    output = model.generate(
-        **inputs.to(model.device),
-        max_new_tokens=LONGEST_REPLY,
-        do_sample=False,
-        output_logits=True,
-        return_dict_in_generate=True,
-    )
-    text = processor.decode(output.sequences[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-    return text.strip(), float(torch.cat(output.logits).softmax(1).amax(1).prod())
+    @torch.no_grad()
+    def reply(self, picture: Image.Image, prompt: str) -> tuple[str, float]:
+        """The greedy reply, and its probability."""
+        inputs = self.inputs([user_turn(picture, prompt)])
+        output = self.model.generate(
+            **inputs, max_new_tokens=LONGEST_REPLY, do_sample=False, output_logits=True, return_dict_in_generate=True
+        )
+        text = self.processor.decode(output.sequences[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+        return text.strip(), float(torch.cat(output.logits).softmax(1).amax(1).prod())
 
-
-def answer_loss(model: Any, processor: Any, picture: Image.Image, prompt: str, answer: str) -> Tensor:
-    """The negative log-likelihood of the answer's tokens, up to the one that ends its turn."""
-    question = user_turn(picture, prompt)
-    start = tokenized(processor, [question], add_generation_prompt=True)["input_ids"].shape[1]
-    inputs = tokenized(processor, [question, {"role": "assistant", "content": [{"type": "text", "text": answer}]}])
-    tokens = inputs["input_ids"][0]
-    end = tokens.tolist().index(model.generation_config.eos_token_id, start) + 1
-    logits = model(**inputs.to(model.device)).logits[0]
-    return torch.nn.functional.cross_entropy(logits[start - 1 : end - 1], tokens[start:end], reduction="sum")
+    def answer_loss(self, picture: Image.Image, prompt: str, answer: str) -> Tensor:
+        """The negative log-likelihood of the answer's tokens, up to the one that ends its turn."""
+        question = user_turn(picture, prompt)
+        start = self.inputs([question])["input_ids"].shape[1]
+        inputs = self.inputs([question, {"role": "assistant", "content": [{"type": "text", "text": answer}]}])
+        tokens = inputs["input_ids"][0]
+        end = tokens.tolist().index(self.model.generation_config.eos_token_id, start) + 1
+        logits = self.model(**inputs).logits[0]
+        return torch.nn.functional.cross_entropy(logits[start - 1 : end - 1], tokens[start:end], reduction="sum")

@@ -62,7 +62,7 @@ class AnsweringNetwork(Protocol):
     identity: str  # A digest of all that its untuned answers depend on: revision, number format and picture size.
     module: nn.Module  # The stock transformers model: frozen, in eval mode, on this process's device.
     processor: Any  # The stock processor.
-    processor_options: dict[str, Any]  # The keywords with which it was loaded; a model's card repeats them.
+    processor_options: dict[str, Any]  # The keywords with which it is called; a model's card repeats them.
     lora_targets: list[str]  # The full names, within `module`, of the linear layers to adapt.
     defaults: TuningDefaults
     is_tuned: bool  # False until an adapter is added. A tuned network's replies are taken as they are, uncut.

@@ -52,6 +52,7 @@ class BlipNetwork:
     def __init__(self, name: str, dtype: torch.dtype) -> None:
         self.module = load_frozen(BlipForQuestionAnswering, name, _HINT, dtype)
         self.processor = load_processor(name, _HINT)
+        self.processor_options: dict[str, Any] = {}
         self.identity = digest(self.kind, revision_of(name), dtype, self.module.device.type)
         self.lora_targets = _lora_targets(self.module.config.text_config.num_hidden_layers)
         self.is_tuned = False

@@ -1,6 +1,7 @@
 """One question and its answer, as a chat model's text and tokens."""
 
 import re
+from functools import partial
 from typing import Any, NamedTuple
 
 from PIL import Image
@@ -9,6 +10,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.chat.processing import chat_template_of
 
 LONGEST_TEXT = 4096  # Tokens in a question with its context and choices, or in an answer.
+SAMPLE_PROMPT = "What?"
 _SAMPLE_ANSWER = "sample"
 
 
@@ -25,8 +27,8 @@ class Reply(NamedTuple):
 class Conversation:
     """Writes prompts and answers with the model's own chat template."""
 
-    def __init__(self, processor: Any, generation_config: Any) -> None:
-        self.processor = processor
+    def __init__(self, processor: Any, processor_options: dict[str, Any], generation_config: Any) -> None:
+        self._process = partial(processor, return_tensors="pt", **processor_options)
         self.tokenizer = processor.tokenizer
         self._template = chat_template_of(processor)
         control_tokens = {token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special}
@@ -37,12 +39,13 @@ class Conversation:
         if end_tokens is None:
             end_tokens = self.tokenizer.eos_token_id
         self.end_tokens: list[int] = end_tokens if isinstance(end_tokens, list) else [end_tokens]
+        self._sample_text = self._render(SAMPLE_PROMPT)
         self._before_answer, self._end_of_answer = self._answer_frame()
 
     def text(self, prompt: str) -> str:
         """The conversation up to where the model's reply begins, with a placeholder for the picture."""
         text = self._render(self._as_plain_text(prompt))
-        if len(text) > LONGEST_TEXT:  # No token is shorter than a character, as good as always.
+        if len(text) > LONGEST_TEXT:  # Shorter texts need not be counted in tokens.
             _require_short(self.tokens(text), prompt)
         return text
 
@@ -53,7 +56,7 @@ class Conversation:
         """What the stock processor makes of the picture and the prompt."""
         text = self.text(prompt)
         has_start = self.tokenizer.bos_token is not None and text.startswith(self.tokenizer.bos_token)
-        return self.processor(images=[[picture]], text=[text], add_special_tokens=not has_start, return_tensors="pt")
+        return self._process(images=[[picture]], text=[text], add_special_tokens=not has_start)
 
     def answer_tokens(self, answer: str) -> list[int]:
         """The tokens that follow a prompt when the model replies with `answer`, up to the end token."""
@@ -78,8 +81,7 @@ class Conversation:
 
     def _answer_frame(self) -> tuple[str, int]:
         """The text that the template puts between a prompt and its answer, and the token that ends an answer."""
-        self._sample_text = self._render("What?")
-        before, _, after = self._render("What?", _SAMPLE_ANSWER).rpartition(_SAMPLE_ANSWER)
+        before, _, after = self._render(SAMPLE_PROMPT, _SAMPLE_ANSWER).rpartition(_SAMPLE_ANSWER)
         between = before[len(self._sample_text) :] if before.startswith(self._sample_text) else ""
         ends = [token for token in self.tokens(after) if token in self.end_tokens]
         return between, (ends or self.end_tokens)[0]

@@ -8,10 +8,9 @@ from PIL import Image
 from torch import Tensor
 from transformers.utils import ModelOutput
 
-from kddaug_hf.models.chat.conversation import Conversation
+from kddaug_hf.models.chat.conversation import SAMPLE_PROMPT, Conversation
 
 _TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
-_SAMPLE_PROMPT = "What?"
 
 
 def text_tokens(model: Any, conversation: Conversation, prompt: str) -> list[int]:
@@ -27,9 +26,9 @@ def encode_picture(model: Any, conversation: Conversation, picture: Image.Image)
     Returns `tokens`, (tokens,); their `positions`, (tokens, axes); and `features`, (layers, picture tokens, size).
     The first layer replaces the picture's tokens. Qwen3-VL has more, which it adds inside the language model.
     """
-    inputs = conversation.inputs(picture, _SAMPLE_PROMPT).to(device=model.device, dtype=model.dtype)
+    inputs = conversation.inputs(picture, SAMPLE_PROMPT).to(device=model.device, dtype=model.dtype)
     tokens = inputs["input_ids"]
-    length = tokens.shape[1] - len(text_tokens(model, conversation, _SAMPLE_PROMPT))
+    length = tokens.shape[1] - len(text_tokens(model, conversation, SAMPLE_PROMPT))
 
     if hasattr(model.model, "get_rope_index"):
         positions, _ = model.model.get_rope_index(

@@ -44,14 +44,12 @@ class ChatNetwork:
         if not chat_template_of(self.processor):
             raise KddaugError(f"{name} has no chat template for pictures and text. {HINT}")
         self.processor_options = picture_options(name, self.processor.image_processor, picture_size)
-        if self.processor_options:
-            self.processor = load_chat_processor(name, config, **self.processor_options)
         self.module = load_frozen(AutoModelForImageTextToText, name, HINT, dtype)
         self.lora_targets = _language_layers(self.module)
         self.is_tuned = False
         self.identity = digest(_VERSION, revision_of(name), dtype, self.module.device.type, self.processor_options)
 
-        self._conversation = Conversation(self.processor, self.module.generation_config)
+        self._conversation = Conversation(self.processor, self.processor_options, self.module.generation_config)
         cache = PictureCache(digest(self.identity, transformers.__version__))
         packed = PackedPath(self.module, self._conversation, cache)
         stock = StockPath(self.module, self._conversation)

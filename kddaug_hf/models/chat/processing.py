@@ -11,12 +11,12 @@ HINT = "Name a chat model that transformers' AutoModelForImageTextToText loads, 
 DEFAULT_PICTURE_SIZE = 512
 
 
-def load_chat_processor(name: str, config: Any, **options: Any) -> Any:
+def load_chat_processor(name: str, config: Any) -> Any:
     """The stock processor, without any part for videos: those need torchvision."""
     processor_class = PROCESSOR_MAPPING.get(type(config), None)
     if processor_class is not None and "video_processor" in processor_class.get_attributes():
-        return load_part(without_videos(processor_class), name, HINT, **options)
-    return load_part(AutoProcessor, name, HINT, **options)
+        return load_part(without_videos(processor_class), name, HINT)
+    return load_part(AutoProcessor, name, HINT)
 
 
 def without_videos(processor_class: Any) -> Any:
@@ -33,7 +33,7 @@ def chat_template_of(processor: Any) -> str | None:
 
 
 def picture_options(name: str, image_processor: Any, picture_size: int | None) -> dict[str, Any]:
-    """Keywords for loading a processor that shows pictures at about `picture_size` pixels a side.
+    """Keywords with which a processor shows pictures at about `picture_size` pixels a side.
 
     Left to themselves, some processors make thousands of tokens of one photo, which short questions rarely need.
     """
@@ -47,7 +47,8 @@ def picture_options(name: str, image_processor: Any, picture_size: int | None) -
         most_pixels = min(image_processor.size["longest_edge"], DEFAULT_PICTURE_SIZE**2)
         if picture_size is not None:
             most_pixels = picture_size**2
-        return {"min_pixels": min(image_processor.size["shortest_edge"], most_pixels), "max_pixels": most_pixels}
+        least_pixels = min(image_processor.size["shortest_edge"], most_pixels)
+        return {"size": {"shortest_edge": least_pixels, "longest_edge": most_pixels}}
     if picture_size is not None:
         raise KddaugError(f"{name} chooses the size of its pictures itself; leave out --picture-size.")
     return {}
