@@ -25,10 +25,10 @@ _EXPORTS = {
     "Corpus": "corpus.store",
     "Recipe": "recipes.catalogue",
     "KddaugError": "errors",
-    "Engine": "models.engine",
-    "EngineConfig": "models.engine",
-    "UpDn": "models.updn",
-    "UpDnConfig": "models.updn",
+    "Engine": "students.engine.network",
+    "EngineConfig": "students.engine.network",
+    "UpDn": "students.updn.network",
+    "UpDnConfig": "students.updn.network",
 }
 __all__ = list(_EXPORTS)
 
@@ -41,5 +41,5 @@ def __getattr__(name: str) -> Any:
 
 # `AutoModel` learns of our models as soon as transformers is imported, before or after this package.
 register_post_import_hook(
-    lambda _: [import_module(f"{__name__}.models.{name}") for name in ("updn", "engine")], "transformers"
+    lambda _: [import_module(f"{__name__}.students.{name}.network") for name in ("updn", "engine")], "transformers"
 )

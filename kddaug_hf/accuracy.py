@@ -10,7 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.arrays import flat, list_lengths, offsets
+from kddaug_hf.teachers.base import Candidate
 from kddaug_hf.text.answers import ANSWER_TYPES, leave_one_out_score, normalize, official_form, soft_score, trim
+
+
+def best_answers(candidates: list[list[Candidate]]) -> list[str]:
+    """A teacher's first choice for each pair. Where it declined, that is the empty text."""
+    return [found[0].answer if found else "" for found in candidates]
 
 
 def answer_accuracy(prediction: str, human_answers: Sequence[str], official: bool = False) -> float:

@@ -11,10 +11,10 @@ import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, augment, compare, evaluate, resplit, subset, train
 from kddaug_hf.accuracy import harmonic_mean
 from kddaug_hf.cli.main import main
-from kddaug_hf.models.updn import UpDn, UpDnConfig
-from kddaug_hf.training.batches import Batch
-from kddaug_hf.training.css import softened_targets
-from kddaug_hf.training.objectives import rubi
+from kddaug_hf.students.classifiers.examples import Batch
+from kddaug_hf.students.updn.css import softened_targets
+from kddaug_hf.students.updn.network import UpDn, UpDnConfig
+from kddaug_hf.students.updn.objectives import rubi
 from sources import ROOT, TINY, flags, relabel, snippets
 
 

@@ -7,9 +7,9 @@ from transformers import AutoModel
 from benchmarks.plain.updn import PlainUpDn
 from kddaug_hf import UpDn, UpDnConfig
 from kddaug_hf.models.scores import StudentOutput
-from kddaug_hf.models.updn import SPECIAL_WORDS
-from kddaug_hf.training.css import counterfactual_targets, critical_regions, critical_word
-from kddaug_hf.training.objectives import lmh_loss
+from kddaug_hf.students.updn.css import counterfactual_targets, critical_regions, critical_word
+from kddaug_hf.students.updn.network import SPECIAL_WORDS
+from kddaug_hf.students.updn.objectives import lmh_loss
 from sources import run_python
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
@@ -61,7 +61,11 @@ def test_a_saved_model_loads_whole_and_can_be_pickled(model, tmp_path):
 
 @pytest.mark.parametrize(
     "imports",
-    ["import kddaug_hf, transformers", "import transformers, kddaug_hf", "import kddaug_hf.models.updn, transformers"],
+    [
+        "import kddaug_hf, transformers",
+        "import transformers, kddaug_hf",
+        "import kddaug_hf.students.updn.network, transformers",
+    ],
 )
 def test_auto_model_knows_updn_whichever_is_imported_first(model, tmp_path, imports):
     model.save_pretrained(tmp_path)

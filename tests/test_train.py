@@ -8,17 +8,17 @@ import torch
 from safetensors.torch import load_file
 
 from kddaug_hf import Corpus, KddaugError, UpDnConfig, evaluate, train
-from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.vocabularies import frequent_answers
 from kddaug_hf.models.storage import StoredModel
-from kddaug_hf.models.word_vectors import word_vectors
 from kddaug_hf.settings.training import TrainSettings
+from kddaug_hf.students.classifiers.defaults import first_phase, hidden_size, second_phase
+from kddaug_hf.students.kinds import load_student
+from kddaug_hf.students.updn.hints import Hints
+from kddaug_hf.students.updn.student import grown_network, new_network
+from kddaug_hf.students.updn.word_vectors import word_vectors
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.training import trainer
-from kddaug_hf.training.batches import TrainingRows
-from kddaug_hf.training.defaults import finetune_phase, first_phase, hidden_size
-from kddaug_hf.training.hints import Hints
-from kddaug_hf.training.new_models import grown_model, new_model
+from kddaug_hf.training.phase import Phase
 from sources import (
     ROOT,
     SCENES,
@@ -46,7 +46,7 @@ def test_each_objective_learns_to_look(corpus, tmp_path, model):
 
 def test_defaults_are_the_papers_at_the_papers_size():
     settings = TrainSettings()
-    first, second = first_phase(settings, 400_000), finetune_phase(settings, 400_000, 4_000_000)
+    first, second = first_phase(settings, 400_000), second_phase(settings, 400_000, 4_000_000)
     assert (hidden_size(settings, 400_000), first.epochs, first.batch_size, first.learning_rate) == (
         1024,
         30,
@@ -79,7 +79,7 @@ def test_init_replaces_the_first_phase_and_drops_the_bias_branch(corpus, tmp_pat
 
 def test_growing_the_vocabularies_keeps_what_the_model_knew(augmented):
     old = StoredModel(augmented / "teacher").load()
-    new = grown_model(
+    new = grown_network(
         old, ["Is the zebra red?"], {"mauve": 50, "RED": 50, "once": 1}, TrainSettings(min_answer_count=2)
     ).eval()
     assert (new.config.words, new.config.answers) == ([*old.config.words, "zebra"], [*old.config.answers, "mauve"])
@@ -89,11 +89,14 @@ def test_growing_the_vocabularies_keeps_what_the_model_knew(augmented):
 
 def test_an_epoch_has_every_row_once_and_can_start_at_any_step(augmented):
     corpus = Corpus(augmented)
-    data = TrainingRows(corpus.batches(rows=50), StoredModel(augmented / "teacher").load(), FeatureStore(corpus))
-    batches = [rows.tolist() for rows in islice(data.order(100, 4, seed=0), 8)]
+    settings, phase = TrainSettings(), Phase(epochs=2, batch_size=100, learning_rate=1)
+    data = load_student(StoredModel(augmented / "teacher"), settings).examples(
+        corpus, corpus.batches(rows=50), settings
+    )
+    batches = [rows.tolist() for rows in islice(data.order(phase, 0), 8)]
     assert sorted(np.concatenate(batches[:4])) == sorted(np.concatenate(batches[4:])) == list(range(320))
     assert batches[:4] != batches[4:]
-    assert [rows.tolist() for rows in islice(data.order(100, 4, seed=0, start=3), 5)] == batches[3:]
+    assert [rows.tolist() for rows in islice(data.order(phase, 3), 5)] == batches[3:]
 
 
 def test_hints_point_at_the_nouns_of_the_question_and_the_answer():
@@ -167,7 +170,6 @@ def test_word_vectors_come_from_a_model_and_only_the_default_one_may_be_missing(
     dog, again, cat = word_vectors(["dog", "dog", "cat"], str(sentence_model), seed=0)
     assert dog.tolist() == again.tolist() != cat.tolist()
     train(corpus, tmp_path / "model", max_steps=1)  # The stand-in for the Hub has no models.
-    assert "= random;" in (tmp_path / "model/README.md").read_text()
     with pytest.raises(KddaugError, match="--word-vectors random"):
         train(corpus, tmp_path / "model", word_vectors="lab/absent")
 
@@ -187,4 +189,4 @@ def test_training_leaves_a_callers_accelerator_alone(corpus, tmp_path):
 def test_long_questions_are_read_to_their_end():
     short, long = ([row(i, "Is it" + f" x{i}" * n, "no", []) for i in range(9)] for n in (3, 30))
     settings = TrainSettings(hidden_size=4, word_vectors="random")
-    assert [new_model(rows_table(rows), 4, settings).config.max_words for rows in (short, long)] == [14, 32]
+    assert [new_network(rows_table(rows), 4, settings).config.max_words for rows in (short, long)] == [14, 32]

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from kddaug_hf.models.engine import Engine
-from kddaug_hf.models.engine_levels import NONE
-from kddaug_hf.models.engine_modules import Bank, gated, pooled
 from kddaug_hf.models.scores import StudentOutput
+from kddaug_hf.students.engine.levels import NONE
+from kddaug_hf.students.engine.modules import Bank, gated, pooled
+from kddaug_hf.students.engine.network import Engine
 
 
 class PlainEngine(nn.Module):

@@ -12,7 +12,8 @@ from torch.nn import functional as F
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import Prior, type_ids
 from kddaug_hf.models.scores import StudentOutput
-from kddaug_hf.models.updn import PAD, UpDn
+from kddaug_hf.students.classifiers.vocabularies import PAD
+from kddaug_hf.students.updn.network import UpDn
 from kddaug_hf.text.answers import normalize
 
 

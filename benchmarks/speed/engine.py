@@ -9,16 +9,10 @@ from benchmarks.measuring import Timing
 from benchmarks.plain.engine import PlainEngine
 from benchmarks.speed.training import plainly, trained
 from benchmarks.workloads import Workload
-from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.writer import update_corpus
-from kddaug_hf.models.engine import Engine
 from kddaug_hf.settings.names import ATTRIBUTES
 from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.steps.grids import require_grid
-from kddaug_hf.training.batches import TrainingRows
-from kddaug_hf.training.defaults import first_phase
-from kddaug_hf.training.new_models import new_student
-from kddaug_hf.training.objectives import one_answer
 
 _GRID = (1024, 14, 14)
 
@@ -37,10 +31,6 @@ def engine(data: Workload) -> Iterator[Timing]:
     else:
         require_grid(corpus, ATTRIBUTES, None)
     options = {"model": "engine", "max_steps": 30 if data.sizes else 300}
-    settings, grid = TrainSettings(model="engine", compact=not data.sizes), FeatureStore(corpus, "grid")
+    settings = TrainSettings(model="engine", compact=not data.sizes)
     yield from trained(data, "Engine", folder, compact=settings.compact, **options)
-
-    model = new_student(corpus, rows := corpus.table(), grid, settings)
-    assert isinstance(model, Engine)
-    phase, encoded = first_phase(settings, len(rows), model=model), TrainingRows([rows], model, grid)
-    yield plainly(data, "Engine", PlainEngine(model), encoded, one_answer, phase, 8 if data.sizes else 40)
+    yield plainly(data, "Engine", PlainEngine, corpus, "original", settings, 8 if data.sizes else 40)

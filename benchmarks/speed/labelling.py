@@ -18,7 +18,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.hardware import keep_freed_memory, processes
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.storage import StoredModel
-from kddaug_hf.models.updn import UpDn
+from kddaug_hf.students.updn.network import UpDn
 from kddaug_hf.transforms import Label
 
 _PLAIN_BATCH, _PLAIN_PAIRS = 512, 8192

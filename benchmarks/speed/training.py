@@ -7,20 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
 
 import kddaug_hf
 from benchmarks.measuring import COMMAND, FUNCTION, PLAIN, Run, Timing, command, timed, timing
 from benchmarks.plain.updn import PlainUpDn
 from benchmarks.workloads import Workload
-from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.settings.training import TrainSettings
-from kddaug_hf.steps.training_set import TrainingSet
-from kddaug_hf.training.batches import TrainingRows
-from kddaug_hf.training.defaults import Phase, first_phase
-from kddaug_hf.training.new_models import new_model
-from kddaug_hf.training.objectives import Objective
-from kddaug_hf.training.phases import objective_of
+from kddaug_hf.students.classifiers.examples import FeatureExamples
+from kddaug_hf.students.kinds import named_kind
+from kddaug_hf.training.schedules import with_options
 from kddaug_hf.training.trainer import fit
 
 _OBJECTIVES = {"updn": "UpDn", "lmh": "LMH", "rubi": "RUBi", "css": "CSS", "css+": "CSS+"}
@@ -36,26 +32,26 @@ def trained(data: Workload, feature: str, corpus: Path, **options: Any) -> Itera
 
 
 def plainly(
-    data: Workload, feature: str, model: nn.Module, rows: TrainingRows, objective: Objective, phase: Phase, steps: int
+    data: Workload, feature: str, plain: Any, corpus: Corpus, config: str, settings: TrainSettings, steps: int
 ) -> Timing:
-    """The same loop in float32, on rows that are drawn one by one, after one step of warm-up."""
+    """The same loop and weights behind the class `plain`, in float32, on rows drawn one by one, after a warm-up."""
+    rows = corpus.table()
+    student = named_kind(settings).new(corpus, rows, settings)
+    examples = student.examples(corpus, corpus.batches(config), replace(settings, precision="fp32"))
+    assert isinstance(examples, FeatureExamples)
+    phase = with_options(student.first_phase(settings, len(rows)), settings)
+    student.network = examples.network = plain(student.network)
     for count in (1, steps):
         plan = replace(phase, rows_per_image=1, max_steps=count)
-        summary = fit(model, rows, objective, plan, torch.float32, data.new_folder())
+        summary = fit(student, examples, plan, torch.float32, data.new_folder())
     return timing(feature, "rows", PLAIN, summary["rows"], Run(None, summary["seconds"], 0))
 
 
 def _both(data: Workload, feature: str, kind: str, config: str, **options: Any) -> Iterator[Timing]:
     steps, plain_steps = (30, 4) if data.sizes else (300, 100)
     yield from trained(data, feature, data.augmented, model=kind, max_steps=steps, **data.sizes, **options)
-    corpus, settings = kddaug_hf.Corpus(data.augmented), TrainSettings(word_vectors="random", **data.sizes)
-    rows, features = TrainingSet(corpus).rows_with_nouns, FeatureStore(corpus)
-    model, phase = new_model(rows, features.size, settings, kind), first_phase(settings, len(rows))
-    objective, encoded = (
-        objective_of(kind, phase, corpus, rows, settings),
-        TrainingRows(corpus.batches(config), model, features),
-    )
-    yield plainly(data, feature, PlainUpDn(model), encoded, objective, phase, plain_steps)
+    settings = TrainSettings(model=kind, word_vectors="random", **data.sizes)
+    yield plainly(data, feature, PlainUpDn, Corpus(data.augmented), config, settings, plain_steps)
 
 
 def objectives(data: Workload) -> Iterator[Timing]:

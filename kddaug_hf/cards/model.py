@@ -10,14 +10,6 @@ from huggingface_hub.repocard_data import eval_results_to_model_index
 from kddaug_hf.cards.document import render_card
 from kddaug_hf.text.answers import ANSWER_TYPES
 
-_TITLES = {
-    "engine": "Execution engine",
-    "rubi": "UpDn with RUBi",
-    "css+": "UpDn with LMH and CSS+",
-    "updn": "UpDn",
-    "lmh": "UpDn with LMH",
-    "css": "UpDn with LMH and CSS",
-}
 _TASK = "visual-question-answering"
 
 
@@ -25,7 +17,8 @@ def model_card(
     record: dict[str, Any], local: Path, remote: Path | None = None, repo: str | None = None, version: str | None = None
 ) -> str:
     """The card for a model's training `record`, as `repo@version` or as a folder."""
-    data, title = record["data"], record.get("student") or _TITLES[record["objective"]]
+    record = record if "kind" in record else _with_kind(record)
+    data, title = record["data"], record["title"]
     results = [
         EvalResult(
             task_type=_TASK,
@@ -48,14 +41,14 @@ def model_card(
         "tags": ["kddaug"],
         **({"datasets": [data["name"]]} if "commit" in data else {}),
         **({"model-index": eval_results_to_model_index(repo or title, results)} if results else {}),
+        **record.get("card_metadata", {}),
     }
     return render_card(
-        "model.md.jinja",
-        metadata,
-        local,
-        remote,
-        title=title,
-        repo=repo,
-        version=version,
-        **{"student": None, "detector": None} | record,
+        f"models/{record['kind']}.md.jinja", metadata, local, remote, repo=repo, version=version, **record
     )
+
+
+def _with_kind(record: dict[str, Any]) -> dict[str, Any]:
+    """A version 1 record, with what later ones add."""
+    kind = "own" if record.get("student") else "engine" if record["objective"] == "engine" else "updn"
+    return {"kind": kind, "title": record.get("student") or record["objective"], "detector": None, **record}

@@ -1,23 +1,25 @@
 """`kddaug compare`: students with and without each config, as the papers' tables."""
 
 from collections import defaultdict
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from kddaug_hf.atomic import require_ours, update_folder
 from kddaug_hf.commands.compared_students import augmented_subset, prior_scores, students
-from kddaug_hf.commands.train import chosen_model, chosen_schedule, require_inputs
 from kddaug_hf.corpus.manifest import augmented_configs, is_outdated, record_bytes
 from kddaug_hf.corpus.schema import COMPARISON, ORIGINAL
 from kddaug_hf.corpus.store import Corpus
-from kddaug_hf.errors import KddaugError
+from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.hardware import processes
-from kddaug_hf.models.own_student import student_class
 from kddaug_hf.report.comparison import SIDES, markdown, plot, summarise
 from kddaug_hf.settings.base import command
+from kddaug_hf.settings.names import public_name
 from kddaug_hf.settings.training import CompareSettings, StudentSettings, TrainSettings
+from kddaug_hf.students.kinds import named_kind, with_default_model
+from kddaug_hf.students.own import student_class
+from kddaug_hf.training.record import images_without
+from kddaug_hf.training.schedules import with_schedule
 
 _RESULTS = "comparison.json"
 Sides = dict[str, tuple[Corpus, str] | None]
@@ -66,18 +68,18 @@ def compare(corpus: str | Path, out: str | Path | None = None, *, settings: Comp
 def _compare(sides: Sides, configs: list[str], settings: CompareSettings) -> list[dict[str, Any]]:
     corpora, shared = _corpora(sides), settings.only(StudentSettings)
     runs: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
-    models = settings.model or [chosen_model(corpora[0], TrainSettings(**shared))]
+    models = settings.model or [with_default_model(corpora[0], TrainSettings(**shared)).model]
     own = settings.student and student_class(settings.student).__name__
-    for corpus, model, config in product(corpora, models, configs):  # Refuse now what would be refused an hour on.
-        chosen_model(corpus, student := TrainSettings(**shared, model=model, augmented=config))
-        chosen_schedule(corpus, student)
-        if settings.alone:
-            chosen_schedule(corpus, replace(student, schedule="alone"))
+    schedules = [settings.schedule, "alone"] if settings.alone else [settings.schedule]
+    # Refuse now what would be refused an hour on.
+    for corpus, model, config, schedule in product(corpora, models, configs, schedules):
+        student = with_schedule(corpus, TrainSettings(**shared | {"schedule": schedule}, model=model, augmented=config))
+        kind = named_kind(student)
+        kind.prepare(corpus, student)
+        for split in (place[1] for place in sides.values() if place and place[0] is corpus):
+            if lacking := images_without(kind.needs, corpus, split):
+                raise KddaugError(f"The corpus has no {kind.needs} for image {some(lacking)}.")
     for model in models:
-        for corpus in corpora:
-            features = require_inputs(corpus, TrainSettings(**shared, model=model))
-            for split in (place[1] for place in sides.values() if place and place[0] is corpus):
-                features.positions(corpus.table(ORIGINAL, split, ["image_id"])[0].unique().to_pylist())
         for seed in range(settings.seed, settings.seed + settings.seeds):
             options = shared | {"model": model, "seed": seed}
             scores = {corpus: dict(students(corpus, configs, options, settings.alone)) for corpus in corpora}
@@ -85,7 +87,9 @@ def _compare(sides: Sides, configs: list[str], settings: CompareSettings) -> lis
                 runs[model, name].append(
                     {side: place and scores[place[0]][name][place[1]] for side, place in sides.items()}
                 )
-    return [{"name": name, "model": own or model, **summarise(found)} for (model, name), found in runs.items()]
+    return [
+        {"name": name, "model": own or public_name(model), **summarise(found)} for (model, name), found in runs.items()
+    ]
 
 
 def _corpora(sides: Sides) -> list[Corpus]:

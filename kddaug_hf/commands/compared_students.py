@@ -16,12 +16,13 @@ from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.storage import StoredModel
-from kddaug_hf.models.word_vectors import chosen_source, source_revision
 from kddaug_hf.progress import log
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.settings.importing import ImportSettings
 from kddaug_hf.settings.names import is_hub_id
-from kddaug_hf.training.phases import VERSION
+from kddaug_hf.settings.training import TrainSettings
+from kddaug_hf.students.kinds import named_kind
+from kddaug_hf.training.run import VERSION
 
 Scores = dict[str, dict[str, Any]]  # By split.
 
@@ -45,15 +46,15 @@ def students(corpus: Corpus, configs: list[str], options: dict[str, Any], alone:
 def _trained(corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
     """The training record of the student with these `options`, which is kept in the work folder."""
     read = [
-        name for name in (ORIGINAL, "features", "grid", "objects", options.get("augmented")) if name in corpus.configs
+        name
+        for name in (ORIGINAL, "images", "features", "grid", "objects", options.get("augmented"))
+        if name in corpus.configs
     ]
-    vectors = None
-    if options["model"] != "engine" and not options["student"]:  # The default's stand-in makes other students.
-        vectors = source_revision(chosen_source(options["word_vectors"]))
+    settings = TrainSettings(**options)
+    source = named_kind(settings).source_revision(settings)
     inputs = [[corpus.configs[name]["splits"], corpus.configs[name].get("schedule")] for name in read]
-    folder = corpus.work / "students" / digest(VERSION, inputs, options, vectors, compute_dtype(options["precision"]))
-    # A user's own class may have changed since; if not, its checkpoints are found.
-    if options.get("student") or not StoredModel(folder).record:
+    folder = corpus.work / "students" / digest(VERSION, inputs, options, source, compute_dtype(options["precision"]))
+    if not StoredModel(folder).record:
         rows = "the control" if options.get("control") else options.get("augmented", ORIGINAL)
         alone = " alone" * (options["schedule"] == "alone")
         log.info("Student: %s, %s%s, seed %d.", options["student"] or options["model"], rows, alone, options["seed"])

@@ -3,17 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.models.detector import recorded_detector
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.pictures import open_picture
 from kddaug_hf.settings.base import command
 from kddaug_hf.settings.training import PredictSettings
+from kddaug_hf.students.kinds import load_student
 from kddaug_hf.text.questions import words
-
-_SHOWN = 5
 
 
 @command(PredictSettings)
@@ -26,22 +22,7 @@ def predict(model: str | Path, image: str | Path, question: str, *, settings: Pr
         picture = open_picture(Path(image))
     except KddaugError as error:
         raise KddaugError(f"{image} cannot be read: {error}.") from error
-    student = stored.load(student=settings.student).eval()
-    if student.reads == "program":
-        raise KddaugError(f"{model} is an execution engine, which takes a program, not a question.")
-    if not stored.record.get("detector"):
-        raise KddaugError(
-            f"{model} was trained on imported features, which cannot be made here for a new picture. "
-            "Train it on a corpus of pictures alone."
-        )
-    features = recorded_detector(stored.record["detector"], settings.detector, settings.precision)(picture).features
-    with torch.no_grad():
-        logits = student(
-            student.tokenize([question]),
-            features.half().float()[None],
-            torch.ones(1, len(features), dtype=torch.bool),
-            torch.zeros(1, dtype=torch.long),
-        ).logits[0]
-    scores, best = logits.sigmoid().topk(min(_SHOWN, len(logits)))
-    labels = [student.config.answers[i] for i in best.tolist()]
-    return {"answer": labels[0], "confidence": scores[0].item(), "labels": labels, "scores": scores.tolist()}
+    candidates = load_student(stored, settings).predict(picture, question, settings)
+    labels = [candidate.answer for candidate in candidates]
+    scores = [candidate.probability for candidate in candidates]
+    return {"answer": labels[0], "confidence": scores[0], "labels": labels, "scores": scores}

@@ -17,8 +17,9 @@ from kddaug_hf.recipes import balanced, paper, templates
 from kddaug_hf.recipes.run import Run
 from kddaug_hf.settings.names import DETECTOR
 from kddaug_hf.steps.perception import needs_detection
+from kddaug_hf.students.classifiers.defaults import first_phase, hidden_size
 from kddaug_hf.text.lexicon import Lexicon
-from kddaug_hf.training.defaults import first_phase, hidden_size
+from kddaug_hf.training.schedules import with_options
 from kddaug_hf.transforms import Compose, Detect, Detections, Nouns, Rules
 from kddaug_hf.transforms.detect import PRESENT
 
@@ -55,7 +56,7 @@ def estimate(run: Run) -> dict[str, Any]:
         regions, size = next(corpus.batches("features", columns=["shape"], rows=1))[0][0].as_py()
     answer, look = 2e-9 * width * (2 * width + 2 * min(3000, len(data.rows) / 30) + size), 2e-9 * width * size * regions
     if trains:
-        phase = first_phase(settings, len(data.rows))
+        phase = with_options(first_phase(settings, len(data.rows)), settings)
         updates = min(math.ceil(phase.epochs * len(data.rows) / phase.batch_size), phase.max_steps or 2**62)
         step(
             "train a teacher",

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from transformers import AutoConfig
 
 from kddaug_hf.arrays import image_mask
-from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.digests import digest, lowest_share
 from kddaug_hf.errors import KddaugError
@@ -19,18 +18,17 @@ from kddaug_hf.hub.location import split_pinned
 from kddaug_hf.models.picture_teachers import PictureTeacher, picture_teacher
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.pretrained import load_part
-from kddaug_hf.models.storage import StoredModel, require_fit, require_model_folder, save_model
-from kddaug_hf.models.updn import UpDn
-from kddaug_hf.models.word_vectors import chosen_source, source_revision
+from kddaug_hf.models.storage import StoredModel, require_model_folder
 from kddaug_hf.progress import log
 from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.settings.common import DetectSettings
 from kddaug_hf.settings.names import is_hub_id
-from kddaug_hf.settings.training import FitSettings
+from kddaug_hf.settings.training import FitSettings, ModelSettings, TrainSettings
 from kddaug_hf.steps.perception import require_detected
 from kddaug_hf.steps.training_set import TrainingSet
-from kddaug_hf.training.new_models import new_model
-from kddaug_hf.training.phases import VERSION, train_on_original
-from kddaug_hf.training.record import training_record
+from kddaug_hf.students.kinds import open_teacher
+from kddaug_hf.students.updn.word_vectors import chosen_source, source_revision
+from kddaug_hf.training.run import VERSION, train_on_rows
 from kddaug_hf.transforms.label import Teacher
 
 AUDIT_SHARE = 0.05
@@ -83,15 +81,12 @@ def appoint(name: str | Teacher, data: TrainingSet, settings: AugmentSettings, i
         teacher = picture_teacher(name, pictures, settings.precision)
         return Appointed(teacher, {"role": f"pretrained {role}", **teacher.record}, in_domain)
     stored = StoredModel(name)
-    require_detected(data.corpus, "features", settings)
-    features = FeatureStore(data.corpus)
-    model = stored.load()
-    if not isinstance(model, UpDn):
+    teacher = open_teacher(stored, data.corpus, ModelSettings(**settings.only(DetectSettings)))
+    if not isinstance(teacher, Predictor):
         raise KddaugError(f"{name} cannot teach: a teacher is an UpDn model, or a pretrained VQA model.")
-    require_fit(stored, model, features.size, data.corpus.configs["features"])
     return Appointed(
-        Predictor(model, features, settings.precision),
-        {"role": "teacher pair" if model.bias_branch else role, **stored.describe(model)},
+        teacher,
+        {"role": "teacher pair" if teacher.has_bias_branch else role, **stored.describe()},
         in_domain,
         stored.record.get("unseen") != digest(audit_images(data)),
     )
@@ -121,16 +116,12 @@ def train_teacher(data: TrainingSet, settings: AugmentSettings) -> Appointed:
         log.info("Reusing the teacher in %s.", folder)
     else:
         log.info("Training the LMH-CSS teacher pair.")
-        features, rows = FeatureStore(corpus), data.rows_with_nouns.filter(pc.invert(in_audit(data)))
-        model = new_model(rows, features.size, fit, "css")
-        phase = train_on_original(corpus, features, model, rows, "css", fit)
-        if processes().is_main_process:
-            if earlier:  # It may have taken hours, and configs name it.
-                kept = shutil.copytree(folder, f"{folder}-{digest(earlier)[:8]}", dirs_exist_ok=True)
-                log.info("The earlier teacher, which had other settings or data, is now in %s.", kept)
-            record = training_record(model, corpus, features, "css", fit, [phase])
-            save_model(model, folder, record | {"inputs": inputs, "unseen": digest(audit_images(data))})
-        processes().wait_for_everyone()
+        if earlier and processes().is_main_process:  # It may have taken hours, and configs name it.
+            kept = shutil.copytree(folder, f"{folder}-{digest(earlier)[:8]}", dirs_exist_ok=True)
+            log.info("The earlier teacher, which had other settings or data, is now in %s.", kept)
+        rows = data.rows.filter(pc.invert(in_audit(data)))
+        notes = {"inputs": inputs, "unseen": digest(audit_images(data))}
+        train_on_rows(corpus, rows, folder, TrainSettings(**fit.values(), model="css"), notes, score=True)
     if StoredModel(folder).record.get("inputs") != inputs:
         raise KddaugError(f"Another run replaced the teacher in {folder} meanwhile; run this command again.")
     return appoint(str(folder.resolve()), data, settings)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.settings.base import SHARE, Settings, option
+from kddaug_hf.settings.base import SHARE, option
 from kddaug_hf.settings.common import DetectSettings, JoinSettings, PrecisionSettings, SeedSettings
 from kddaug_hf.settings.names import ATTRIBUTES, BACKBONE, PIXELS, SENTENCE_MODEL
 
 MODELS = ("updn", "lmh", "rubi", "css", "css+", "engine")
+FROM_SCRATCH = ("joint", "alone")  # The schedules with no first phase on the original rows.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +23,12 @@ class FitSettings(SeedSettings, PrecisionSettings):
         None, "rows a step, over all processes (default: 512, less for small data)", least=1
     )
     learning_rate: float | None = option(None, "the optimiser's rate (default: 0.002, more for small data)", above=0)
-    decay_share: float = option(0.5, "last share of the steps, over which the rate falls to zero", **SHARE)
+    micro_batch_size: int | None = option(
+        None, "most rows that go through the model at once; gradients add up over the batch", least=1
+    )
+    decay_share: float | None = option(
+        None, "last share of the steps, over which the rate falls to zero (default: 0.5)", **SHARE
+    )
     max_steps: int | None = option(None, "most steps in each phase of training", least=1)
     rows_per_image: int | None = option(
         None, "most rows of one image that are drawn into a batch together (default: 4)", least=1
@@ -41,12 +47,14 @@ class FitSettings(SeedSettings, PrecisionSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OwnStudentSettings(Settings):
+class ModelSettings(DetectSettings):
+    """What it takes to open a stored model."""
+
     student: str | None = option(None, "your own PreTrainedModel class, in place of UpDn", metavar="MODULE:CLASS")
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudentSettings(JoinSettings, DetectSettings, OwnStudentSettings, FitSettings):
+class StudentSettings(JoinSettings, ModelSettings, FitSettings):
     """What the students of a comparison share."""
 
     title = "The student"
@@ -77,7 +85,10 @@ class StudentSettings(JoinSettings, DetectSettings, OwnStudentSettings, FitSetti
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings(StudentSettings):
     model: str | None = option(
-        None, "the student and its objective (default: updn, or engine for questions with programs)", choices=MODELS
+        None,
+        f"the student: {', '.join(MODELS)}, or a pretrained model (default: by the corpus)",
+        metavar="MODEL",
+        path=True,
     )
     augmented: str | None = option(None, "also train on this augmented config", metavar="CONFIG")
     control: bool = option(False, "take the steps that --augmented would, on the original rows alone")
@@ -88,14 +99,10 @@ class TrainSettings(StudentSettings):
         if self.student and self.model not in (None, "updn"):
             raise KddaugError(f"--model {self.model} needs its own architecture; --student trains with the plain loss.")
 
-    @property
-    def needs_objects(self) -> bool:
-        return self.model in ("css", "css+") and not self.init
-
 
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings(StudentSettings):
-    model: tuple[str, ...] = option((), "a kind of student (default: as for train)", choices=MODELS)
+    model: tuple[str, ...] = option((), "a kind of student (default: as for train)", metavar="MODEL")
     augmented: tuple[str, ...] = option((), "a config to compare (default: all)", metavar="CONFIG")
     seeds: int = option(3, "runs of each student, with the seeds from --seed on", least=1)
     in_domain: str | None = option(
@@ -106,7 +113,7 @@ class CompareSettings(StudentSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictSettings(PrecisionSettings, OwnStudentSettings):
+class PredictSettings(ModelSettings):
     detector: str | None = option(
         None, "where the model's detector is now, if it was a folder", metavar="MODEL", path=True
     )
@@ -119,6 +126,6 @@ class ScoreSettings(JoinSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateSettings(ScoreSettings, DetectSettings, OwnStudentSettings):
+class EvaluateSettings(ScoreSettings, ModelSettings):
     bias_branch: bool = option(False, "predict with an LMH model's bias branch, as the in-domain teacher does")
     predictions: str | None = option(None, "also write the answers to this file, for the VQA server", metavar="FILE")

@@ -1,1 +1,1 @@
-"""One training loop and its objectives."""
+"""One training loop, for every kind of student."""

@@ -2,52 +2,43 @@
 
 from typing import Any
 
-from kddaug_hf.accuracy import score_rows
-from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.accuracy import best_answers, score_rows
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
-from kddaug_hf.models.own_student import OwnStudent
-from kddaug_hf.models.predictor import predictor_for
-from kddaug_hf.models.storage import Student
-from kddaug_hf.settings.training import FitSettings
+from kddaug_hf.settings.training import TrainSettings
+from kddaug_hf.students.base import Student
 
 
 def training_record(
-    model: Student,
-    corpus: Corpus,
-    features: FeatureStore,
-    objective: str,
-    settings: FitSettings,
-    phases: list[dict[str, Any]],
-    augmented: str | None = None,
-    start: dict[str, str] | None = None,
+    student: Student, corpus: Corpus, settings: TrainSettings, phases: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    """The finished model's settings and data, and its scores on the splits that it was not trained on."""
-    predictor, scores = predictor_for(model, features, settings.precision), []
-    for split in (name for name in corpus.splits() if name != "train"):
-        rows = corpus.table(ORIGINAL, split)
-        if not rows["answer"].null_count and all(image in features for image in rows["image_id"].unique().to_pylist()):
-            for biased in (False, True) if predictor.has_bias_branch else (False,):
-                scores.append(
-                    score_rows(predictor.predict(rows, biased), split, rows)
-                    | {"bias_branch": biased, "digest": corpus.digest(ORIGINAL, split)}
-                )
-    digests = {config: corpus.digest(config) for config in (ORIGINAL, augmented, features.config) if config}
-    made = corpus.configs[features.config]
+    configs = [ORIGINAL, None if settings.control else settings.augmented, student.needs]
+    digests = {config: corpus.digest(config) for config in configs if config}
     return {
-        "detector": made["model"] | {"nouns": made.get("vocabulary")} if "model" in made else None,
-        "objective": objective,
-        "student": type(model.model).__name__ if isinstance(model, OwnStudent) else None,
-        "start": start,
-        "sizes": {
-            "feature_size": model.config.feature_size,
-            "hidden_size": model.config.hidden_size,
-            "answers": len(model.config.answers),
-            "parameters": sum(weights.numel() for weights in model.parameters()),
-            "bias_branch": predictor.has_bias_branch,
-        },
+        "kind": student.kind,
+        **student.describe(corpus),
+        "start": None,
         "settings": settings.record(),
         "data": {**corpus.location.record(), "digests": digests, "source": corpus.manifest["source"]},
         "phases": [{name: value for name, value in phase.items() if name != "resumed_from"} for phase in phases],
-        "scores": scores,
     }
+
+
+def held_out_scores(student: Student, corpus: Corpus, settings: TrainSettings) -> list[dict[str, Any]]:
+    """Its scores on each split but the training split, if the corpus has that split's answers and images."""
+    scores = []
+    for split in corpus.splits():
+        rows = corpus.table(ORIGINAL, split)
+        if split == "train" or rows["answer"].null_count or images_without(student.needs, corpus, split):
+            continue
+        for variant in filter(None, [student, student.with_bias_branch()]):
+            answers = best_answers(variant.teacher(corpus, settings).answer(rows))
+            about = {"bias_branch": variant is not student, "digest": corpus.digest(ORIGINAL, split)}
+            scores.append(score_rows(answers, split, rows) | about)
+    return scores
+
+
+def images_without(config: str, corpus: Corpus, split: str) -> list[str]:
+    """The images of `split` that have no row in `config`."""
+    asked = corpus.table(ORIGINAL, split, ["image_id"])["image_id"].to_pylist()
+    return sorted(set(asked).difference(corpus.table(config, columns=["image_id"])["image_id"].to_pylist()))

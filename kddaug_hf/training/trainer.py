@@ -2,111 +2,131 @@
 
 import math
 import time
-from functools import partial
-from itertools import tee
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs, DistributedType
-from torch import nn
+from accelerate.utils import broadcast, reduce
+from torch import Tensor, nn
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.hardware import keep_freed_memory, processes, require_shared
-from kddaug_hf.models.updn import UpDn
+from kddaug_hf.hardware import processes, require_shared
 from kddaug_hf.progress import bar, log
-from kddaug_hf.training.batches import TrainingRows
+from kddaug_hf.students.base import Student
 from kddaug_hf.training.checkpoint import load_checkpoint, save_checkpoint
-from kddaug_hf.training.defaults import Phase
-from kddaug_hf.training.objectives import Objective
+from kddaug_hf.training.examples import Examples
+from kddaug_hf.training.phase import Phase
+from kddaug_hf.training.randomness import seeded
 
 CHECKPOINT_SECONDS = 30
 _CHECK_STEPS = 20
-_GRADIENT_NORM = 0.25
+MicroBatches = list[tuple[Any, float]]  # Each with its share of the step's rows.
 
 
-def fit(
-    model: nn.Module,
-    data: TrainingRows,
-    objective: Objective,
-    phase: Phase,
-    dtype: torch.dtype,
-    checkpoint: Path,
-) -> dict[str, Any]:
-    """Train `model` in place, from `checkpoint` if that exists. Returns the phase's rows seen, steps and seconds.
+def fit(student: Student, examples: Examples, phase: Phase, dtype: torch.dtype, checkpoint: Path) -> dict[str, Any]:
+    """Train `student` in place, from `checkpoint` if that exists. Returns the phase's rows seen, steps and seconds.
 
     The batch, the dropout and the rate of a step depend only on its number, so a resumed run ends
     with the weights of an undisturbed one.
     """
-    keep_freed_memory()
     require_shared(checkpoint.parent)
-    device, rank, ranks = processes().device, processes().process_index, processes().num_processes
-    steps = phase.steps(len(data))
-    if len(data) // math.ceil(len(data) / phase.batch_size) < ranks:
-        raise KddaugError(f"A batch has fewer rows than there are processes ({ranks}); raise --batch-size.")
+    state, steps = processes(), phase.steps(len(examples))
+    if len(examples) // math.ceil(len(examples) / phase.batch_size) < state.num_processes:
+        raise KddaugError(
+            f"A batch has fewer rows than there are processes ({state.num_processes}); raise --batch-size."
+        )
 
-    new_optimizer = partial(torch.optim.Adam, fused=True) if phase.one_answer else torch.optim.Adamax
-    optimizer = new_optimizer(model.to(device).parameters(), phase.learning_rate)
+    network = student.network.to(state.device).train()
+    parameters = [weights for weights in network.parameters() if weights.requires_grad]
+    optimizer = student.optimizer(phase.learning_rate)
+    full_rates = [group["lr"] for group in optimizer.param_groups]
     progress: dict[str, float] = {"steps": 0, "rows": 0, "seconds": 0}
     if checkpoint.exists():
-        progress = load_checkpoint(checkpoint, model, optimizer)
+        progress = load_checkpoint(checkpoint, network, optimizer)
         log.info("%s: continuing from step %d of %d.", phase.name, progress["steps"], steps)
-    processes().wait_for_everyone()
-    parallel = _replicated(model).train()
+    state.wait_for_everyone()
+    broadcast([weights.data for weights in parameters])
 
     first, started = int(progress["steps"]), time.monotonic() - progress["seconds"]
     saved, losses = time.monotonic(), []
-    order, ahead = tee(data.batches(phase, first))
-    batches = data.load((np.array_split(rows, ranks)[rank] for rows in ahead), device, dtype)
-    for step, (rows, batch) in enumerate(
-        zip(bar(phase.name, order, total=steps, done=first), batches, strict=True), first
-    ):
-        torch.manual_seed(int(np.random.default_rng([phase.seed, step, rank]).integers(2**63)))
-        for group in optimizer.param_groups:
-            group["lr"] = phase.learning_rate * min(1, (steps - step) / max(1, phase.decay_share * steps))
-        pending = objective(parallel, batch, np.random.default_rng([phase.seed, step]))
-        while True:
-            with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-                loss = next(pending, None)
-            if loss is None:
-                break
-            (loss * (len(batch.rows) * ranks / len(rows))).backward()
-            nn.utils.clip_grad_norm_(model.parameters(), _GRADIENT_NORM)
-            optimizer.step()
-            optimizer.zero_grad()
-            losses.append(loss.detach())
+    batches = _read_ahead(examples, islice(examples.order(phase, first), steps - first), phase)
+    for step, (rows, micro_batches) in enumerate(bar(phase.name, batches, total=steps, done=first), first):
+        for group, rate in zip(optimizer.param_groups, full_rates, strict=True):
+            group["lr"] = rate * phase.rate_factor(step, steps)
+        with seeded(int(np.random.default_rng([phase.seed, step, state.process_index]).integers(2**63))):
+            for loss in _backward_passes(examples, micro_batches, [phase.seed, step], dtype):
+                _sum_gradients(parameters)
+                nn.utils.clip_grad_norm_(parameters, phase.gradient_norm)
+                optimizer.step()
+                optimizer.zero_grad()
+                losses.append(loss)
 
-        progress = {"steps": step + 1, "rows": progress["rows"] + len(rows), "seconds": time.monotonic() - started}
+        progress = {"steps": step + 1, "rows": progress["rows"] + rows, "seconds": time.monotonic() - started}
         finished = step + 1 == steps
         if finished or (step + 1) % _CHECK_STEPS == 0:  # Reading a loss makes a GPU wait, so not at every step.
-            mean_loss, losses = torch.stack(losses).mean().item(), []
-            if not math.isfinite(mean_loss + sum(weights.sum().item() for weights in model.parameters())):
+            mean_loss, losses = reduce(torch.stack(losses).mean(), "sum").item(), []
+            if not math.isfinite(mean_loss + sum(weights.sum().item() for weights in parameters)):
                 raise KddaugError(f"Training diverged by step {step + 1} (loss {mean_loss}); lower the learning rate.")
-            if processes().is_main_process and (finished or time.monotonic() - saved >= CHECKPOINT_SECONDS):
-                save_checkpoint(checkpoint, model, None if finished else optimizer, progress)
+            if state.is_main_process and (finished or time.monotonic() - saved >= CHECKPOINT_SECONDS):
+                save_checkpoint(checkpoint, network, None if finished else optimizer, progress)
                 log.info("%s: step %d of %d, loss %.3f.", phase.name, step + 1, steps, mean_loss)
                 saved = time.monotonic()
 
-    processes().wait_for_everyone()
-    model.eval()
-    counts = {name: int(progress[name]) for name in ("rows", "steps")}
+    state.wait_for_everyone()
+    network.eval()
     return {
         "name": phase.name,
-        **counts,
-        "processes": ranks,
+        "rows": int(progress["rows"]),
+        "steps": int(progress["steps"]),
+        "processes": state.num_processes,
         "seconds": round(progress["seconds"], 2),
         "resumed_from": first,
     }
 
 
-def _replicated(model: nn.Module) -> nn.Module:
-    """`model`, with its gradients averaged over the processes. Alone, it leaves a caller's `Accelerator` untouched."""
+def _read_ahead(examples: Examples, order: Iterable[np.ndarray], phase: Phase) -> Iterator[tuple[int, MicroBatches]]:
+    """Each step's number of rows, and this process's part of them. A thread reads it during the step before."""
+    state = processes()
+
+    def read(rows: np.ndarray) -> tuple[int, MicroBatches]:
+        own = np.array_split(rows, state.num_processes)[state.process_index]
+        parts = np.array_split(own, math.ceil(len(own) / (phase.micro_batch_size or len(own))))
+        return len(rows), [(examples.batch(part), len(part) / len(rows)) for part in parts]
+
+    with ThreadPoolExecutor(1) as reader:
+        reads = (reader.submit(read, rows) for rows in order)
+        for current, _ in pairwise(chain(reads, [None])):
+            assert current is not None
+            yield current.result()
+
+
+def _backward_passes(examples: Examples, parts: MicroBatches, seed: list[int], dtype: torch.dtype) -> Iterator[Tensor]:
+    """For each of the objective's losses in turn: add up its gradients over the micro-batches, and yield it."""
+    device = processes().device
+    pending = [(examples.losses(batch, np.random.default_rng(seed)), share) for batch, share in parts]
+    while True:
+        total = torch.zeros((), device=device)
+        for losses, share in pending:
+            with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+                loss = next(losses, None)
+            if loss is None:
+                return
+            (loss * share).backward()
+            total += loss.detach() * share
+        yield total
+
+
+def _sum_gradients(parameters: list[nn.Parameter]) -> None:
+    """Over the processes. Unlike `DistributedDataParallel`, this lets a loss call any part of the network."""
     if processes().num_processes == 1:
-        return model
-    # Only UpDn is known to use all its weights at every step.
-    syncing = DistributedDataParallelKwargs(find_unused_parameters=not isinstance(model, UpDn))
-    accelerator = Accelerator(mixed_precision="no", cpu=processes().device.type == "cpu", kwargs_handlers=[syncing])
-    if accelerator.distributed_type in (DistributedType.DEEPSPEED, DistributedType.FSDP, DistributedType.MEGATRON_LM):
-        raise KddaugError("Each process holds the whole model; launch without DeepSpeed, FSDP and Megatron.")
-    return accelerator.prepare(model)
+        return
+    gradients = [torch.zeros_like(weights) if weights.grad is None else weights.grad for weights in parameters]
+    used = torch.tensor([weights.grad is not None for weights in parameters]).to(gradients[0])
+    sums = reduce(torch.cat([used, *(gradient.flatten() for gradient in gradients)]), "sum")
+    used, *gradients = sums.split([len(parameters), *(weights.numel() for weights in parameters)])
+    for weights, gradient, users in zip(parameters, gradients, used.tolist(), strict=True):
+        weights.grad = torch.empty_like(weights).copy_(gradient.view(weights.shape)) if users else None

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kddaug_hf.models.updn import MASK, PAD
-from kddaug_hf.training.batches import Batch
-from kddaug_hf.training.hints import Hints
-from kddaug_hf.training.objectives import lmh_loss
+from kddaug_hf.students.classifiers.examples import Batch
+from kddaug_hf.students.classifiers.vocabularies import MASK, PAD
+from kddaug_hf.students.updn.hints import Hints
+from kddaug_hf.students.updn.objectives import lmh_loss
 
 _HINTED_REGIONS = 9
 _SHARPNESS, _MASS = 10, 0.65

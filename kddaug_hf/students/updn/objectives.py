@@ -1,16 +1,14 @@
 """Objectives. Each yields a batch's losses, and the trainer takes one optimiser step after each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from kddaug_hf.models.scores import StudentOutput, cross_entropy
-from kddaug_hf.training.batches import Batch
+from kddaug_hf.students.classifiers.examples import Batch
 
-Objective = Callable[[nn.Module, Batch, np.random.Generator], Iterator[Tensor]]
 ENTROPY_WEIGHT = 0.36
 
 
@@ -33,9 +31,3 @@ def rubi(model: nn.Module, batch: Batch, random: np.random.Generator) -> Iterato
     output = model(**batch.inputs)
     masked = output.logits * torch.sigmoid(output.mask_logits)
     yield (cross_entropy(batch.targets, masked) + cross_entropy(batch.targets, output.question_logits)).mean()
-
-
-def one_answer(model: nn.Module, batch: Batch, random: np.random.Generator) -> Iterator[Tensor]:
-    """Softmax cross-entropy, as the engine has it."""
-    shares = batch.targets / batch.targets.sum(1, keepdim=True).clamp_min(1e-9)
-    yield F.cross_entropy(model(**batch.inputs).logits, shares)

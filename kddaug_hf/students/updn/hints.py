@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from kddaug_hf.arrays import factorize
-from kddaug_hf.models.word_vectors import word_vectors
 from kddaug_hf.settings.training import FitSettings
+from kddaug_hf.students.updn.word_vectors import word_vectors
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.text.questions import prefix_length, words
 

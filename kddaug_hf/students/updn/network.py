@@ -1,34 +1,22 @@
 """UpDn (Anderson et al., 2018), with the branches of LMH (Clark et al., 2019) and RUBi (Cadene et al., 2019)."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
 from kddaug_hf.hardware import with_faster_products
-from kddaug_hf.models.layers import NormedLinear, RowsByImage, final_states
 from kddaug_hf.models.scores import StudentOutput
-from kddaug_hf.text.questions import words
+from kddaug_hf.students.classifiers.vocabularies import MAX_WORDS, SPECIAL_WORDS, word_ids
+from kddaug_hf.students.updn.layers import NormedLinear, RowsByImage, final_states
 
-SPECIAL_WORDS = ("[pad]", "[unknown]", "[mask]")
-PAD, UNKNOWN, MASK = range(len(SPECIAL_WORDS))
-MAX_WORDS = 14
 _HE_GAIN = 6**0.5
-
-
-def word_ids(questions: Sequence[str], ids: Mapping[str, int], longest: int) -> Tensor:
-    """(questions, longest), cut or padded on the right."""
-    table = np.full((len(questions), longest), PAD, np.int64)
-    for row, question in zip(table, questions, strict=True):
-        known = [ids.get(word, UNKNOWN) for word in words(question)[:longest]] or [UNKNOWN]
-        row[: len(known)] = known
-    return torch.from_numpy(table)
 
 
 class UpDnConfig(PreTrainedConfig):
@@ -100,7 +88,6 @@ class UpDn(PreTrainedModel):
 
     config_class = UpDnConfig
     main_input_name = "input_ids"
-    reads, store = "question", "features"  # The column that it takes, and the config that it looks at.
 
     def __init__(self, config: UpDnConfig) -> None:
         super().__init__(config)
@@ -131,6 +118,10 @@ class UpDn(PreTrainedModel):
     @cached_property
     def _word_ids(self) -> dict[str, int]:
         return {word: i for i, word in enumerate(self.config.words)}
+
+    def texts(self, rows: pa.Table) -> pa.ChunkedArray:
+        """What `tokenize` takes for each row."""
+        return rows["question"]
 
     def tokenize(self, questions: Sequence[str]) -> Tensor:
         """The `input_ids` of `questions`, cut to the model's limit: (questions, max_words)."""

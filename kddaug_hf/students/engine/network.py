@@ -5,16 +5,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
-from kddaug_hf.models.engine_levels import NONE, gather, plan
-from kddaug_hf.models.engine_modules import Bank, gated, pooled
-from kddaug_hf.models.pixel_stem import CELL, CHANNELS, PixelStem
 from kddaug_hf.models.scores import StudentOutput
-from kddaug_hf.scenes.programs import parse_node, split_nodes
+from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
+from kddaug_hf.students.engine.levels import NONE, gather, plan
+from kddaug_hf.students.engine.modules import Bank, gated, pooled
+from kddaug_hf.students.engine.pixel_stem import CELL, CHANNELS, PixelStem
 
 
 class EngineConfig(PreTrainedConfig):
@@ -50,7 +51,6 @@ class Engine(PreTrainedModel):
     """Runs a batch level by level, so that a sub-program that several questions ask of one image runs once."""
 
     config_class = EngineConfig
-    reads, store, bias_branch = "program", "grid", None
 
     def __init__(self, config: EngineConfig) -> None:
         super().__init__(config)
@@ -86,6 +86,10 @@ class Engine(PreTrainedModel):
     def _modules_by_name(self) -> dict[tuple[str, bool], int]:
         names = [*((name, True) for name in self.config.binary), *((name, False) for name in self.config.unary)]
         return {name: i for i, name in enumerate(names)}
+
+    def texts(self, rows: pa.Table) -> pa.Array:
+        """What `tokenize` takes for each row."""
+        return program_texts(rows["program"])
 
     def tokenize(self, programs: Sequence[str]) -> Tensor:
         """From `program_texts`: (programs, nodes, 3), each node's module and its two inputs, padded with `NONE`."""

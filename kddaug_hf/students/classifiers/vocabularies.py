@@ -1,0 +1,47 @@
+"""The words and answers that a new classifier knows."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from kddaug_hf.corpus.schema import ORIGINAL
+from kddaug_hf.corpus.vocabularies import frequent_answers
+from kddaug_hf.settings.training import FitSettings, TrainSettings
+from kddaug_hf.text.answers import normalize
+from kddaug_hf.text.questions import words
+
+SPECIAL_WORDS = ("[pad]", "[unknown]", "[mask]")
+PAD, UNKNOWN, MASK = range(len(SPECIAL_WORDS))
+MAX_WORDS = 14
+_LONGEST_LIMIT = 64
+
+
+def word_ids(questions: Sequence[str], ids: Mapping[str, int], longest: int) -> Tensor:
+    """(questions, longest), cut or padded on the right."""
+    table = np.full((len(questions), longest), PAD, np.int64)
+    for row, question in zip(table, questions, strict=True):
+        known = [ids.get(word, UNKNOWN) for word in words(question)[:longest]] or [UNKNOWN]
+        row[: len(known)] = known
+    return torch.from_numpy(table)
+
+
+def word_limit(rows: pa.Table) -> int:
+    """How many words a network reads: the paper's, unless that would cut more than one question in twenty."""
+    lengths = [len(words(question)) for question in rows["question"].unique().to_pylist()]
+    if np.quantile(lengths, 0.95) <= MAX_WORDS:
+        return MAX_WORDS
+    return min(int(np.quantile(lengths, 0.99)), _LONGEST_LIMIT)
+
+
+def new_classes(classes: list[str], counts: dict[str, int], settings: FitSettings) -> list[str]:
+    """The frequent answers that are not among `classes` yet."""
+    known = set(map(normalize, classes))
+    return [answer for answer in frequent_answers(counts, settings.min_answer_count) if normalize(answer) not in known]
+
+
+def all_configs(settings: TrainSettings) -> list[str]:
+    """The configs of both phases. A network that cannot grow knows their words and answers from the start."""
+    return [ORIGINAL, settings.augmented] if settings.augmented and not settings.control else [ORIGINAL]

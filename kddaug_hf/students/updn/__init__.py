@@ -1,0 +1,1 @@
+"""UpDn, with its objectives."""
