@@ -1,6 +1,5 @@
 import json
 import shutil
-import sys
 from collections import defaultdict
 from xml.etree import ElementTree
 
@@ -145,7 +144,7 @@ def test_an_own_student_keeps_its_name_and_its_original_classes(corpus, monkeypa
     page = snippets((ROOT / "docs/extending.md").read_text())
     (corpus.parent / "my_bag.py").write_text("import torch\n" + page[1].partition("kddaug_hf.train")[0])
     monkeypatch.chdir(corpus.parent)
-    monkeypatch.setattr(sys, "path", [place for place in sys.path if place])
+    monkeypatch.syspath_prepend(corpus.parent)
     monkeypatch.setattr("kddaug_hf.corpus.vocabularies._PAPER_ANSWER_COUNT", 10_000)  # Coverage alone sets the floor.
     result = compare(corpus, student="my_bag:Bag", seeds=1, max_steps=2)
     assert {student["model"] for student in result["students"]} == {"Bag"}

@@ -10,10 +10,12 @@ from kddaug_hf import Corpus, KddaugError, augment, evaluate, import_corpus, tra
 from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.demo.world import write_world
-from kddaug_hf.models.predictor import predictor_for
 from kddaug_hf.models.storage import StoredModel
+from kddaug_hf.settings.training import ModelSettings
 from kddaug_hf.steps import perception
-from kddaug_hf.training import objectives, trainer
+from kddaug_hf.students.classifiers import student as classifiers
+from kddaug_hf.students.kinds import load_student
+from kddaug_hf.training import trainer
 from kddaug_hf.transforms import Embed, Label
 from sources import BASIC, ROOT, TINY, flags, reimport_with_another_question, relabel, run_python
 
@@ -85,10 +87,10 @@ def test_a_changed_teacher_feature_or_step_version_is_never_served_from_the_cach
 
 
 def test_a_loss_that_turns_nan_keeps_the_last_good_checkpoint(corpus, tmp_path, monkeypatch):
-    options, plain, steps = TINY | {"max_steps": 60}, objectives.plain, iter(range(99))
+    options, plain, steps = TINY | {"max_steps": 60}, classifiers.plain, iter(range(99))
     with monkeypatch.context() as patch, pytest.raises(KddaugError, match="diverged by step 40"):
         patch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(objectives, "plain", lambda *batch: (loss / (next(steps) < 30) for loss in plain(*batch)))
+        patch.setattr(classifiers, "plain", lambda *batch: (loss / (next(steps) < 30) for loss in plain(*batch)))
         train(corpus, tmp_path / "model", **options)
     assert train(corpus, tmp_path / "model", **options)["phases"][0]["resumed_from"] == 20
 
@@ -126,8 +128,9 @@ def test_what_each_format_version_stored_still_opens_whole(version, tmp_path):
         assert {key: len(table) for key, table in tables.items()} == facts["rows"]
         assert tables[f"{facts['config']}/train"].select(["question", "answer"]).to_pylist()[0] == facts["first"]
         assert evaluate(folder / f"{name}-model", folder / name, precision="fp32")["overall"] == facts["accuracy"]
-        model = StoredModel(folder / f"{name}-model").load()
-        logits = predictor_for(model, FeatureStore(corpus, model.store), "fp32").logits(corpus.table()[:1])
+        settings = ModelSettings(precision="fp32")
+        teacher = load_student(StoredModel(folder / f"{name}-model"), settings).teacher(corpus, settings)
+        logits = teacher.logits(corpus.table()[:1])
         assert logits.flatten().tolist() == pytest.approx(facts["logits"], abs=1e-3)
         write_report(folder / name)
 

@@ -7,8 +7,8 @@ from transformers import AutoModel
 from benchmarks.plain.updn import PlainUpDn
 from kddaug_hf import UpDn, UpDnConfig
 from kddaug_hf.models.scores import StudentOutput
+from kddaug_hf.students.classifiers.vocabularies import SPECIAL_WORDS
 from kddaug_hf.students.updn.css import counterfactual_targets, critical_regions, critical_word
-from kddaug_hf.students.updn.network import SPECIAL_WORDS
 from kddaug_hf.students.updn.objectives import lmh_loss
 from sources import run_python
 
