@@ -1,7 +1,8 @@
 """VQA accuracy."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from kddaug_hf.arrays import flat, list_lengths, offsets
 from kddaug_hf.teachers.base import Candidate
 from kddaug_hf.text.answers import ANSWER_TYPES, leave_one_out_score, normalize, official_form, soft_score, trim
+from kddaug_hf.text.questions import is_counting
 
 
 def best_answers(candidates: list[list[Candidate]]) -> list[str]:
@@ -19,9 +21,13 @@ def best_answers(candidates: list[list[Candidate]]) -> list[str]:
     return [found[0].answer if found else "" for found in candidates]
 
 
-def answer_accuracy(prediction: str, human_answers: Sequence[str], official: bool = False) -> float:
+def answer_accuracy(
+    prediction: str, human_answers: Sequence[str], official: bool = False, counting: bool = False
+) -> float:
     """The soft score of `prediction`. The `official` scorer normalises only where people disagree."""
-    form = normalize if not official else trim if len(set(map(trim, human_answers))) == 1 else official_form
+    form: Callable[[str], str] = partial(normalize, counting=counting)
+    if official:
+        form = trim if len(set(map(trim, human_answers))) == 1 else official_form
     votes = [form(answer) for answer in human_answers].count(form(prediction))
     return (leave_one_out_score if official else soft_score)(votes, len(human_answers))
 
@@ -33,8 +39,10 @@ def percent(scores: np.ndarray) -> float | None:
 
 def accuracies(answers: Sequence[str], rows: pa.Table, official: bool = False) -> np.ndarray:
     """The score of each row's answer."""
-    pairs = zip(answers, rows["human_answers"].to_pylist(), strict=True)
-    return np.array([answer_accuracy(answer, given, official) for answer, given in pairs])
+    each_row = zip(answers, rows["human_answers"].to_pylist(), rows["question"].to_pylist(), strict=True)
+    return np.array(
+        [answer_accuracy(answer, given, official, is_counting(question)) for answer, given, question in each_row]
+    )
 
 
 def score_rows(answers: Sequence[str], split: str, rows: pa.Table, official: bool = False) -> dict[str, Any]:

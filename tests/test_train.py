@@ -54,7 +54,7 @@ def test_defaults_are_the_papers_at_the_papers_size():
         2e-3,
     )
     assert (second.epochs, second.batch_size, second.learning_rate) == (5, 512, 2e-4)
-    assert frequent_answers({"yes": 400_000, "No": 8, "no": 1, "rare": 8, "the": 99}) == ["No", "yes"]
+    assert frequent_answers({"yes": 400_000, "No": 8, "no": 1, "rare": 8, " ": 99}) == ["No", "yes"]
     assert frequent_answers({"yes": 9, "rare": 1}) == ["rare", "yes"]
 
 
