@@ -107,3 +107,17 @@ COPIED = {
     "cmyk tiff": lambda: tiff("CMYK"),
     "avif with profile": lambda: saved(noise(), "AVIF", exif=exif(), xmp=XMP, icc_profile=PROFILE),
 }
+
+
+def write_photos(folder, names):
+    """A source with two questions about each of these pictures, and one about a file that cannot be read."""
+    folder.mkdir()
+    files = {f"{position}.photo.jpg": (REBUILT | COPIED)[name]() for position, name in enumerate(names)}
+    files[f"{TEXT}.jpg"] = b"not a picture"
+    lines = ["image_id,image,question,answer"]
+    for position, (name, content) in enumerate(files.items()):
+        (folder / name).write_bytes(content)
+        image = TEXT if TEXT in name else position
+        lines += [f"{image},{name},Is it a photo?,yes", f"{image},{name},How many dots are there?,{position}"]
+    (folder / "questions.csv").write_text("\n".join(lines))
+    return folder

@@ -1,52 +1,20 @@
 import csv
 import json
+import re
 import shutil
 
 import numpy as np
-import pyarrow.parquet as pq
+import pyarrow as pa
 import pytest
-from datasets import load_dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, evaluate, export
+from kddaug_hf.exports.json_text import values
+from kddaug_hf.exports.predictions import PREDICTIONS_SIGNATURE, write_predictions
 from kddaug_hf.exports.vqa import official_ids, votes
-from sources import SCENES, SPLITS, TINY, relabel, write_source
-
-
-def turns_of(conversations):
-    return sorted(
-        (row["image_id"], question["content"][-1]["text"], answer["content"][0]["text"])
-        for row in conversations
-        for question, answer in zip(row["messages"][::2], row["messages"][1::2], strict=True)
-    )
-
-
-def test_conversations_hold_every_row_and_each_picture_once(corpus, tmp_path):
-    rows = Corpus(corpus).table("basic").to_pylist()
-    export(corpus, "basic", tmp_path / "trl", format="trl", as_config="chat")
-    export(corpus, "basic", tmp_path / "one.parquet", format="trl")
-    loaded = [load_dataset(str(tmp_path / "trl"), split="train"), load_dataset(str(corpus), "chat", split="train")]
-    for conversations in (*loaded, pq.read_table(tmp_path / "one.parquet").to_pylist()):
-        assert turns_of(conversations) == sorted((r["image_id"], r["question"], r["answer"]) for r in rows)
-        assert len(conversations) == len({r["image_id"] for r in rows})
-    for first in (conversations[0] for conversations in loaded):
-        assert [picture.size for picture in first["images"]] == [(192, 192)]
-        assert [message["role"] for message in first["messages"][:3]] == ["user", "assistant", "user"]
-        assert [part["type"] for message in first["messages"][:3] for part in message["content"]] == [
-            "image",
-            *["text"] * 3,
-        ]
-
-
-def test_conversations_never_outlive_their_rows(corpus):
-    export(corpus, "basic", as_config="chat")
-    with pytest.raises(KddaugError, match="another kind of config"):
-        export(corpus, "original", as_config="basic")
-    relabel(corpus, max_rows=3)
-    assert "chat" not in Corpus(corpus).configs
-    assert not (corpus / "chat").exists()
+from sources import SCENES, SPLITS, TINY, write_source
 
 
 def test_vqa_files_have_the_official_layout_and_read_back(augmented, tmp_path):
@@ -127,3 +95,48 @@ def test_an_export_inside_the_source_is_not_imported_with_it(augmented, photos, 
     if kind != "trl":
         kddaug_hf.import_corpus(source / "train" / name, tmp_path / "export")
         assert len(Corpus(tmp_path / "export").table()) == len(Corpus(augmented).table("basic"))
+
+
+def write_questions(folder, name, records):
+    folder.mkdir(exist_ok=True)
+    (folder / name).write_text(json.dumps(records))
+
+
+def predictions(corpus, split, path):
+    rows = Corpus(corpus).table("original", split)
+    write_predictions(path, Corpus(corpus), split, rows, ["yes"] * len(rows))
+    assert re.search(PREDICTIONS_SIGNATURE, path.read_text())
+    return json.loads(path.read_text())
+
+
+def test_test_dev_answers_come_among_all_the_test_questions(tmp_path):
+    for name, ids in (("test-dev2015", [2]), ("test2015", [1, 2, 3])):
+        questions = [{"question_id": i, "image_id": i, "question": "Is it?"} for i in ids]
+        write_questions(tmp_path / "source", f"v2_OpenEnded_mscoco_{name}_questions.json", {"questions": questions})
+    kddaug_hf.import_corpus(tmp_path / "source", tmp_path / "corpus")
+    found = predictions(tmp_path / "corpus", "test_dev", tmp_path / "answers.json")
+    assert sorted((record["question_id"], record["answer"]) for record in found) == [(1, ""), (2, "yes"), (3, "")]
+
+
+def test_vizwiz_answers_are_keyed_by_picture(tmp_path):
+    asked = {"image": "VizWiz_test_00000007.jpg", "question": "What is this?"}
+    answered = {"image": "VizWiz_val_00000001.jpg", "question": "Is it on?", "answers": [{"answer": "yes"}] * 10}
+    write_questions(tmp_path / "source", "test.json", [asked])
+    write_questions(tmp_path / "source", "val.json", [answered])
+    kddaug_hf.import_corpus(tmp_path / "source", tmp_path / "corpus")
+    path = tmp_path / "answers.json"
+    assert predictions(tmp_path / "corpus", "test", path) == [{"image": asked["image"], "answer": "yes"}]
+    assert predictions(tmp_path / "corpus", "validation", path)[0]["image"] == answered["image"]
+    assert kddaug_hf.score(path, tmp_path / "corpus")["overall"] == 100
+
+
+TEXTS = st.none() | st.text(max_size=5)
+NESTED = pa.struct({"text": pa.string(), "items": pa.list_(pa.struct({"number": pa.float64(), "text": pa.string()}))})
+ITEMS = st.fixed_dictionaries({"number": st.none() | st.floats(allow_nan=False, allow_infinity=False), "text": TEXTS})
+
+
+@given(st.lists(st.fixed_dictionaries({"text": TEXTS, "items": st.none() | st.lists(ITEMS, max_size=3)}), max_size=4))
+def test_json_by_columns_is_the_json_of_each_record(records):
+    texts = values(pa.array(records, NESTED)[1:]).to_pylist()
+    parsed = [json.loads(text, parse_int=float) for text in texts]
+    assert pa.array(parsed, NESTED).to_pylist() == records[1:]

@@ -1,6 +1,6 @@
 """The columns of each config."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -69,22 +69,24 @@ PER_IMAGE = {
     "embeddings": Features({"image_id": _TEXT, "values": List(_NUMBER)}),
 }
 SOURCE_CONFIGS = frozenset({ORIGINAL, *PER_IMAGE})
-CONVERSATIONS = Features(
-    {
-        "image_id": _TEXT,
-        "images": List(Image()),
-        "messages": List({"role": _TEXT, "content": List({"type": _TEXT, "text": _TEXT})}),
-    }
-)
+PROVENANCE = {name: feature for name, feature in ROWS.items() if name != "image_id"}
+_MESSAGES = List({"role": _TEXT, "content": List({"type": _TEXT, "text": _TEXT})})
+_CONVERSATION = {"image_id": _TEXT, "images": List(Image())}
+CONVERSATIONS = {  # By `--turns`.
+    "one": Features({**_CONVERSATION, "prompt": _MESSAGES, "completion": _MESSAGES, "provenance": List(PROVENANCE)}),
+    "all": Features({**_CONVERSATION, "messages": _MESSAGES, "provenance": List(PROVENANCE)}),
+}
 EXPORT_MARK = ".kddaug-"  # With the format, it names a file in every exported folder.
 SHEET_COLUMNS = ("image_id", "question", "answer", "confidence", "method", "source_question_id")
 # Names that an augmented config cannot take.
 RESERVED = frozenset({*SOURCE_CONFIGS, "teacher", COMPARISON, "control", "prior", "default", "all"})
 
 
-def schema_of(config: str, record: Collection[str] = ()) -> pa.Schema:
+def schema_of(config: str, record: Mapping[str, Any] | None = None) -> pa.Schema:
     """A config whose `record` in the manifest says that it is `of` another holds that one's conversations."""
-    return (CONVERSATIONS if "of" in record else PER_IMAGE.get(config, ROWS)).arrow_schema
+    if record and "of" in record:
+        return CONVERSATIONS[record.get("turns", "all")].arrow_schema
+    return PER_IMAGE.get(config, ROWS).arrow_schema
 
 
 def row_table(columns: Mapping[str, Any] | pa.Table) -> pa.Table:

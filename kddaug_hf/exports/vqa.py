@@ -1,6 +1,6 @@
-"""The official VQA JSON files: questions, annotations and predictions."""
+"""The official VQA JSON files: questions and annotations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from kddaug_hf.arrays import flat, list_lengths, offsets, rank_within
 from kddaug_hf.atomic import atomic_file
-from kddaug_hf.corpus.manifest import augmented_configs
-from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.corpus.schema import ROW_SCHEMA
 from kddaug_hf.exports.json_text import lists, records, values, write_list
+from kddaug_hf.exports.rows import ExportedRows
 
 VOTES = 10
-_IDS, _KINDS = ("question_id", "image_id"), ("question_type", "answer_type", "method")
-PREDICTIONS_SIGNATURE = r'^\[\n\{"question_id": [^,]+, "answer": ".*"\},?\n'  # One record a line, as we write them.
+_IDS = ("question_id", "image_id")
+_OF_QUESTIONS = ("question", "context", "choices", "nouns", "program")
+_OF_ANNOTATIONS = [name for name in ROW_SCHEMA.names if name not in (*_IDS, *_OF_QUESTIONS, "answer", "human_answers")]
 
 
 def official_ids(column: Any) -> pa.Array:
@@ -37,48 +38,55 @@ def votes(scores: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return counts
 
 
-def write_vqa(corpus: Corpus, config: str, split: str, folder: Path) -> None:
-    source, labelled = corpus.manifest["source"], config in augmented_configs(corpus.configs)
-    description = (
-        "Model-labelled rows; each one's ten answers stand for its soft label." if labelled else "Source rows."
-    )
+def write_vqa(rows: ExportedRows, split: str, folder: Path) -> None:
+    source = rows.corpus.manifest["source"]
+    description = "Source rows."
+    if rows.count_new_rows([split]):
+        description = "Model-labelled where `method` is not human; such a row's ten answers stand for its soft label."
     header = {
         "info": {"description": description, "contributor": source.get("credit")},
         "license": {"name": source.get("license") or source.get("stated_license")},
         "task_type": "Open-Ended",
-        "data_type": config,
+        "data_type": rows.name,
         "data_subtype": split,
     }
-
-    def texts(fields: Callable[[pa.Table], dict[str, pa.Array]], *columns: str) -> Iterator[str]:
-        for rows in corpus.batches(config, split, [*_IDS, *columns], rows=8192):
-            yield from records(**{name: official_ids(rows[name]) for name in _IDS}, **fields(rows)).to_pylist()
-
-    questions = texts(lambda rows: {"question": values(rows["question"])}, "question")
-    write_list(folder / f"vqa_{split}_questions.json", header, "questions", questions)
-    if not corpus.table(config, split, ["answer"])[0].null_count:
-        annotations = texts(_annotations, *_KINDS, "answer", "human_answers", "labels", "scores")
-        write_list(folder / f"vqa_{split}_annotations.json", header, "annotations", annotations)
+    questions = (records(**_fields(batch, _OF_QUESTIONS)) for batch in rows.batches(split, [*_IDS, *_OF_QUESTIONS]))
+    write_list(folder / f"vqa_{split}_questions.json", questions, header, "questions")
+    if rows.has_answers(split):
+        batches = rows.batches(split, [*_IDS, *_OF_ANNOTATIONS, "answer", "human_answers"])
+        write_list(folder / f"vqa_{split}_annotations.json", map(_annotations, batches), header, "annotations")
 
 
-def _annotations(rows: pa.Table) -> dict[str, pa.Array]:
-    labels, lengths = values(flat(rows["labels"]).flatten()), list_lengths(rows["labels"])
+def _fields(rows: pa.Table, columns: Iterable[str]) -> dict[str, pa.Array]:
+    return {name: official_ids(rows[name]) for name in _IDS} | {name: values(rows[name]) for name in columns}
+
+
+def _annotations(rows: pa.Table) -> pa.Array:
+    given = flat(rows["human_answers"])
+    answers = _numbered(values(given.flatten()), list_lengths(given))
+    if given.null_count:
+        answers = pc.if_else(given.is_valid(), answers, _dealt_answers(rows))
+    return records(**_fields(rows, _OF_ANNOTATIONS), multiple_choice_answer=values(rows["answer"]), answers=answers)
+
+
+def _dealt_answers(rows: pa.Table) -> pa.Array:
+    """Ten answers for each row, which stand for its soft label."""
+    labels = values(flat(rows["labels"]).flatten())
+    lengths = list_lengths(rows["labels"])
     scores = flat(rows["scores"]).flatten().to_numpy().astype(np.float64)
-    if rows["human_answers"].null_count:
-        given, counts = labels.take(np.repeat(np.arange(len(labels)), votes(scores, lengths))), VOTES * (lengths > 0)
-    else:
-        given, counts = values(flat(rows["human_answers"]).flatten()), list_lengths(rows["human_answers"])
-    numbers = 1 + np.arange(len(given)) - np.repeat(offsets(counts)[:-1], counts)
-    return {name: values(rows[name]) for name in _KINDS} | {
-        "labels": lists(labels, lengths),
-        "scores": lists(values(pa.array(scores.round(4))), lengths),
-        "multiple_choice_answer": values(rows["answer"]),
-        "answers": lists(records(answer=given, answer_id=values(pa.array(numbers))), counts),
-    }
+    dealt = labels.take(np.repeat(np.arange(len(labels)), votes(scores, lengths)))
+    return _numbered(dealt, VOTES * (lengths > 0))
+
+
+def _numbered(answers: pa.Array, counts: np.ndarray) -> pa.Array:
+    """Each row's `answers` field, from all the answers end to end."""
+    numbers = 1 + np.arange(len(answers)) - np.repeat(offsets(counts)[:-1], counts)
+    return lists(records(answer=answers, answer_id=values(pa.array(numbers))), counts)
+
+
+PREDICTIONS_SIGNATURE = r'^\[\n\{"question_id": [^,]+, "answer": ".*"\},?\n'
 
 
 def write_predictions(path: Path, rows: pa.Table, answers: list[str]) -> None:
-    """The file that the VQA evaluation server takes."""
-    texts = records(question_id=official_ids(rows["question_id"]), answer=values(answers)).to_pylist()
     with atomic_file(path) as temporary:
-        temporary.write_text("[\n" + ",\n".join(texts) + "\n]\n")
+        write_list(temporary, [records(question_id=official_ids(rows["question_id"]), answer=values(answers))])
