@@ -8,6 +8,7 @@ import pytest
 from datasets import load_dataset
 from PIL import Image
 from private_pictures import SECRET, write_photos
+from trl import SFTConfig, SFTTrainer
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, export
@@ -149,3 +150,20 @@ def test_conversations_never_outlive_their_rows(corpus):
     relabel(corpus, max_rows=3)
     assert "chat" not in Corpus(corpus).configs
     assert not (corpus / "chat").exists()
+
+
+def test_the_real_sft_trainer_learns_the_answers_from_a_default_export(private, tiny, tmp_path):
+    export(private, "original", tmp_path / "out")
+    rows = load_dataset(str(tmp_path / "out"), split="train")
+    quick = {"max_steps": 8, "learning_rate": 0.01, "logging_steps": 1, "save_strategy": "no", "report_to": []}
+    settings = SFTConfig(str(tmp_path / "tuned"), use_cpu=True, bf16=False, **quick)
+    trainer = SFTTrainer(str(tiny("llava")), settings, train_dataset=rows)
+
+    batch = trainer.data_collator([trainer.train_dataset[3]])
+    learnt = trainer.processing_class.decode(batch["labels"][batch["labels"] != -100], skip_special_tokens=True)
+    assert learnt == "1 ."  # The answer and the end of its turn, without the question.
+    assert batch["pixel_values"].shape[0] == 1
+
+    trainer.train()
+    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+    assert losses[-1] < 0.9 * losses[0]

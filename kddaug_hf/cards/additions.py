@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from kddaug_hf.digests import digest
+from kddaug_hf.errors import KddaugError
 from kddaug_hf.files import open_source
+from kddaug_hf.nesting import load_yaml
 
 BEGIN = "<!-- kddaug: generated from here on. Text that you add is kept, and moved below this block. -->"
 _BLOCK = re.compile(r"<!-- kddaug: generated[^>]*-->(.*?)<!-- kddaug: end([^>]*)-->", re.DOTALL)
@@ -56,8 +56,8 @@ def read_additions(path: Path | None) -> Additions:
         card = file.read()
     front = _FRONT.match(card)
     try:
-        metadata = yaml.safe_load(front[1]) if front else None
-    except yaml.YAMLError:
+        metadata = load_yaml(front[1], path, typed=True) if front else None
+    except KddaugError:
         metadata = None
     if front and isinstance(metadata, dict):
         card = card[front.end() :]

@@ -9,7 +9,7 @@ from kddaug_hf.corpus.writer import require_config_name, update_corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.exports.folders import write_folder
 from kddaug_hf.exports.rows import ExportedRows
-from kddaug_hf.exports.sheet import write_sheet
+from kddaug_hf.exports.sheet import write_csv
 from kddaug_hf.exports.trl import tables_with_pictures, write_file
 from kddaug_hf.settings.base import command
 from kddaug_hf.settings.sharing import CONVERSATION_FORMATS, ExportSettings, config_names
@@ -65,11 +65,10 @@ def _to_file(rows: ExportedRows, splits: list[str], kind: str, turns: str, path:
         raise KddaugError(f"One file holds one split; choose among {', '.join(splits)} with --split.")
     if path.exists():
         raise KddaugError(f"{path} exists; remove it, or choose another --out.")
+    if kind == "csv":
+        return write_csv(rows, splits[0], path)
     with atomic_file(path) as temporary:
-        if kind == "csv":
-            write_sheet(rows.corpus, rows.name, splits[0], temporary)
-        else:
-            write_file(rows, splits[0], turns, temporary)
+        write_file(rows, splits[0], turns, temporary)
     return [path]
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from kddaug_hf.atomic import atomic_file, require_ours
-from kddaug_hf.corpus.schema import EXPORT_MARK, ROW_SCHEMA, SHEET_COLUMNS
+from kddaug_hf.corpus.schema import EXPORT_MARK, SHEET_COLUMNS
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.exports import json_text
 from kddaug_hf.exports.picture_files import write_pictures
@@ -83,12 +83,3 @@ def _no_formula(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 def plain_text(cell: str) -> str:
     """A cell without the apostrophe that kept a spreadsheet from computing it."""
     return cell[1:] if _MARKED.match(cell) else cell
-
-
-def write_sheet(corpus: Corpus, config: str, split: str, path: Path) -> None:
-    schema = pa.schema(map(ROW_SCHEMA.field, SHEET_COLUMNS))
-    with path.open("wb") as file:
-        file.write(codecs.BOM_UTF8)
-        with csv.CSVWriter(file, schema) as writer:
-            for rows in corpus.batches(config, split, schema.names):
-                writer.write_table(pa.table([_no_formula(rows[name]) for name in schema.names], schema))
