@@ -15,8 +15,8 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.exports import json_text
 from kddaug_hf.exports.picture_files import write_pictures
 from kddaug_hf.exports.rows import ExportedRows
-from kddaug_hf.review.fingerprints import fingerprints
-from kddaug_hf.review.row_keys import RowKey
+from kddaug_hf.reviews.fingerprints import fingerprints
+from kddaug_hf.reviews.row_keys import RowKey
 
 _PROVENANCE = ("question_id", "label_source", "question_type", "answer_type", "context")
 _LISTS = ("choices", "labels", "scores", "human_answers", "nouns")

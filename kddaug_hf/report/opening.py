@@ -3,7 +3,7 @@
 from typing import Any
 
 from kddaug_hf.errors import counted
-from kddaug_hf.review.precision import review_sentence
+from kddaug_hf.reviews.precision import review_sentence
 
 
 def opening_sentences(name: str, record: dict[str, Any], original_rows: int, pictures: int) -> list[str]:

@@ -7,7 +7,7 @@ from kddaug_hf.report.gallery import dropped_pictures, gallery
 from kddaug_hf.report.opening import opening_sentences
 from kddaug_hf.report.summaries import answer_counts, distributions
 from kddaug_hf.report.templates import render_page
-from kddaug_hf.review.precision import review_sentence
+from kddaug_hf.reviews.precision import review_sentence
 
 REPORT = "report.html"
 SIGNATURE = '<meta name="generator" content="kddaug-hf">'
