@@ -12,6 +12,7 @@ from PIL import Image
 from benchmarks.plain import chat as plain
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.chat import packed
+from kddaug_hf.models.chat.branches import rivals
 from kddaug_hf.models.chat.conversation import Reply
 from kddaug_hf.models.chat.network import ChatNetwork
 from kddaug_hf.models.chat.tree import TokenTree
@@ -59,9 +60,8 @@ def networks(tiny):
 @pytest.fixture(autouse=True)
 def _short_replies(monkeypatch):
     """A random model seldom ends its reply."""
-    monkeypatch.setattr(packed, "LONGEST_REPLY", 4)
     monkeypatch.setattr(plain, "LONGEST_REPLY", 4)
-    monkeypatch.setattr("kddaug_hf.models.chat.stock.LONGEST_REPLY", 4)
+    monkeypatch.setattr("kddaug_hf.models.prompts.LONGEST_REPLY", 4)
 
 
 @pytest.mark.parametrize("kind", [*FAMILIES, "vipllava"])
@@ -141,6 +141,15 @@ def test_a_chatty_reply_has_the_probability_of_its_answer(networks):
     tokens = [ID[word] for word in "yes , there is a dog <end>".split()]
     reply = Reply(tokens, np.log([0.8, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5]).tolist())
     assert networks("llava")._read(reply, {"question": "Is there a dog?"}) == ("yes", pytest.approx(0.8))
+
+
+def test_replies_part_ways_at_their_first_visible_token(networks):
+    conversation = networks("llava")._conversation
+    step = torch.full([len(ID)], 1e-4)
+    step[[ID["1"], ID["2"], ID["3"]]] = torch.tensor([0.6, 0.3, 0.04])
+    found = rivals(conversation, Reply([ID["[PAD]"]], [np.log(0.5)]), step.log())
+    assert [reply.tokens for reply in found] == [[ID["[PAD]"], ID["2"]]]
+    assert not rivals(conversation, Reply([ID["red"]], [0.0]), step.log())
 
 
 def test_what_cannot_be_asked_is_refused(tiny, networks):

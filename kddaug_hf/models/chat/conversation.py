@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.models import prompts
 from kddaug_hf.models.chat.processing import chat_template_of
 
 LONGEST_TEXT = 4096  # Tokens in a question with its context and choices, or in an answer.
@@ -67,6 +68,9 @@ class Conversation:
         tokens = together[len(prompt) :] if together[: len(prompt)] == prompt else self.tokens(reply)
         _require_short(tokens, answer)
         return [*tokens, self._end_of_answer]
+
+    def is_finished(self, reply: Reply) -> bool:
+        return reply.tokens[-1] in self.end_tokens or len(reply.tokens) >= prompts.LONGEST_REPLY
 
     def decode(self, tokens: list[int]) -> str:
         return self.tokenizer.decode(tokens, skip_special_tokens=True).strip()

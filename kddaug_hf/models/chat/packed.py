@@ -8,12 +8,11 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from kddaug_hf.models.answering import Pictures
-from kddaug_hf.models.chat.branches import first_tokens
+from kddaug_hf.models.chat.branches import rivals
 from kddaug_hf.models.chat.conversation import Conversation, Question, Reply
 from kddaug_hf.models.chat.encoding import encode_picture, encoder_outputs, text_tokens
 from kddaug_hf.models.chat.tree import TokenTree
 from kddaug_hf.models.picture_cache import PictureCache
-from kddaug_hf.models.prompts import LONGEST_REPLY
 
 # Longer packs make fewer and fuller passes through the model, but attention costs the square of their length.
 _PACK_TOKENS_ON_CPU = 512
@@ -66,7 +65,7 @@ class PackedPath:
         self._cache = cache
 
     def replies(self, pictures: Pictures, questions: Sequence[Question]) -> list[list[Reply]]:
-        """For each question the greedy reply, then those that begin with a rival first token."""
+        """For each question the greedy reply, then its rivals."""
         replies: dict[int, list[Reply]] = {}
         for pack in self.packs(pictures, questions, keeps_states=True):
             replies |= self._generate(pack)
@@ -127,24 +126,26 @@ class PackedPath:
         )
 
     def _generate(self, pack: Pack) -> dict[int, list[Reply]]:
-        """Branch on each question's first tokens, then extend all unfinished replies together."""
-        first_steps = pack.logits_after(list(pack.prompt_ends.values())).log_softmax(1)
-        replies: dict[int, list[Reply]] = {}
-        growing: list[tuple[Reply, int]] = []  # Each with the node that its last token follows.
-        for (position, prompt_end), step in zip(pack.prompt_ends.items(), first_steps, strict=True):
-            replies[position] = [Reply([token], [value]) for token, value in first_tokens(step)]
-            growing += [(reply, prompt_end) for reply in replies[position]]
-
-        for _ in range(LONGEST_REPLY - 1):
-            growing = [
-                (reply, pack.tree.append(node, reply.tokens[-1]))
-                for reply, node in growing
-                if reply.tokens[-1] not in self._conversation.end_tokens
-            ]
-            if not growing:
-                break
-            values, tokens = pack.logits_after([node for _, node in growing]).log_softmax(1).max(1)
-            for (reply, _), token, value in zip(growing, tokens.tolist(), values.tolist(), strict=True):
+        """Extend all unfinished replies together, a token at a time."""
+        replies = {position: [Reply([], [])] for position in pack.prompt_ends}
+        # Each unfinished reply, with the position of its question and its last node.
+        growing = [(replies[position][0], position, node) for position, node in pack.prompt_ends.items()]
+        while growing:
+            steps = pack.logits_after([node for _, _, node in growing]).log_softmax(1)
+            values, tokens = steps.max(1)
+            grown = []
+            for (reply, position, node), step, token, value in zip(
+                growing, steps, tokens.tolist(), values.tolist(), strict=True
+            ):
+                is_greedy = reply is replies[position][0]
+                new_replies = rivals(self._conversation, reply, step) if is_greedy else []
+                replies[position] += new_replies
                 reply.tokens.append(token)
                 reply.log_probabilities.append(value)
+                grown += [(longer, position, node) for longer in (reply, *new_replies)]
+            growing = [
+                (reply, position, pack.tree.append(node, reply.tokens[-1]))
+                for reply, position, node in grown
+                if not self._conversation.is_finished(reply)
+            ]
         return replies

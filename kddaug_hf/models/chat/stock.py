@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kddaug_hf.models import prompts
 from kddaug_hf.models.answering import Pictures
-from kddaug_hf.models.chat.branches import first_tokens
+from kddaug_hf.models.chat.branches import rivals
 from kddaug_hf.models.chat.conversation import Conversation, Question, Reply
-from kddaug_hf.models.prompts import LONGEST_REPLY
 
 
 class StockPath:
@@ -18,13 +18,17 @@ class StockPath:
         self._conversation = conversation
 
     def replies(self, pictures: Pictures, questions: Sequence[Question]) -> list[list[Reply]]:
-        """For each question the greedy reply, then those that begin with a rival first token."""
+        """For each question the greedy reply, then its rivals."""
         all_replies = []
         for question in questions:
             inputs = self._inputs(pictures, question)
-            greedy, first_step = self._generate(inputs)
-            rivals = [self._generate(inputs, token)[0] for token, _ in first_tokens(first_step)[1:]]
-            all_replies.append([greedy, *rivals])
+            greedy, steps = self._generate(inputs, [])
+            replies = [greedy]
+            for length, step in enumerate(steps):
+                start = Reply(greedy.tokens[:length], greedy.log_probabilities[:length])
+                for rival in rivals(self._conversation, start, step):
+                    replies.append(self._generate(inputs, rival.tokens)[0])
+            all_replies.append(replies)
         return all_replies
 
     def log_likelihoods(
@@ -56,13 +60,12 @@ class StockPath:
         inputs = self._conversation.inputs(pictures[question.image], question.prompt)
         return dict(inputs.to(device=self._model.device, dtype=self._model.dtype))
 
-    def _generate(self, inputs: dict[str, Any], first_token: int | None = None) -> tuple[Reply, Tensor]:
-        """A greedy reply, perhaps with a given first token, and the log-probabilities of all first tokens."""
-        forcing = {} if first_token is None else {"logits_processor": [_StartWith(first_token)]}
+    def _generate(self, inputs: dict[str, Any], first_tokens: list[int]) -> tuple[Reply, Tensor]:
+        """The greedy reply that begins with `first_tokens`, and each step's log-probabilities: (tokens, vocabulary)."""
         output = self._model.generate(
             **inputs,
-            **forcing,
-            max_new_tokens=LONGEST_REPLY,
+            logits_processor=[_StartWith(first_tokens)],
+            max_new_tokens=prompts.LONGEST_REPLY,
             # A repository's own settings may ask for sampling, beams or a penalty.
             do_sample=False,
             num_beams=1,
@@ -74,20 +77,19 @@ class StockPath:
         )
         steps = torch.cat(output.logits).float().log_softmax(1)
         tokens = output.sequences[0, -len(steps) :].tolist()
-        return Reply(tokens, steps[range(len(tokens)), tokens].tolist()), steps[0]
+        return Reply(tokens, steps[range(len(tokens)), tokens].tolist()), steps
 
 
 class _StartWith:
-    """A logits processor that chooses the first token, and leaves the others to the model."""
+    """A logits processor that chooses a reply's first tokens, and leaves the others to the model."""
 
-    def __init__(self, token: int) -> None:
-        self._token = token
-        self._has_started = False
+    def __init__(self, tokens: Sequence[int]) -> None:
+        self._tokens = iter(tokens)
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
-        if self._has_started:
+        token = next(self._tokens, None)
+        if token is None:
             return scores
-        self._has_started = True
         forced = torch.full_like(scores, -torch.inf)
-        forced[:, self._token] = 0
+        forced[:, token] = 0
         return forced
