@@ -51,6 +51,12 @@ class ModelSettings(DetectSettings):
     """What it takes to open a stored model."""
 
     student: str | None = option(None, "your own PreTrainedModel class, in place of UpDn", metavar="MODULE:CLASS")
+    picture_size: int | None = option(
+        None, "side, in pixels, at which SmolVLM, Idefics3 or Qwen-VL sees a picture (default: about 512)", least=32
+    )
+    base_model: str | None = option(
+        None, "where a tuned model's base is now, if it was a folder", metavar="MODEL", path=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +65,7 @@ class StudentSettings(JoinSettings, ModelSettings, FitSettings):
 
     title = "The student"
 
+    lora_rank: int | None = option(None, "rank of a pretrained model's LoRA adapter (default: 16)", least=1)
     backbone: str | None = option(
         None,
         f"what the engine looks at: a ResNet's features, `{PIXELS}`, or the scenes' own `{ATTRIBUTES}` "

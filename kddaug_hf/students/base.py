@@ -36,7 +36,7 @@ class Student(ABC):
         """Whether the settings ask for this kind. Kinds are asked in the order of their list."""
 
     @classmethod
-    def default_model(cls, corpus: Corpus) -> str | None:
+    def default_model(cls, corpus: Corpus, settings: TrainSettings) -> str | None:
         """The value of --model, if this kind is the default for `corpus`."""
         return None
 

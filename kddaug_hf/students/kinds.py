@@ -7,22 +7,24 @@ from dataclasses import replace
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.storage import StoredModel
+from kddaug_hf.settings.names import is_hub_id
 from kddaug_hf.settings.training import MODELS, ModelSettings, TrainSettings
 from kddaug_hf.steps.perception import require_detected
 from kddaug_hf.students.base import Student
 from kddaug_hf.students.engine.student import EngineStudent
 from kddaug_hf.students.own import OwnStudent
+from kddaug_hf.students.pretrained.student import PretrainedStudent
 from kddaug_hf.students.updn.student import UpDnStudent
 from kddaug_hf.teachers.base import Teacher
 
-KINDS: list[type[Student]] = [OwnStudent, EngineStudent, UpDnStudent]
+KINDS: list[type[Student]] = [OwnStudent, EngineStudent, UpDnStudent, PretrainedStudent]
 
 
 def with_default_model(corpus: Corpus, settings: TrainSettings) -> TrainSettings:
     """`settings`, with the default `model` for `corpus` if they name no student."""
     if settings.model or settings.student or settings.init:
         return settings
-    defaults = (kind.default_model(corpus) for kind in KINDS)
+    defaults = (kind.default_model(corpus, settings) for kind in KINDS)
     return replace(settings, model=next(filter(None, defaults), "updn"))
 
 
@@ -37,7 +39,10 @@ def named_kind(settings: TrainSettings) -> type[Student]:
             )
         return kind
     if named is None:
-        raise KddaugError(f"--model must be one of {', '.join(MODELS)}, not {settings.model!r}.")
+        raise KddaugError(
+            f"--model must be one of {', '.join(MODELS)}, or a pretrained model's Hub id or folder, "
+            f"not {settings.model!r}."
+        )
     return named
 
 
@@ -55,8 +60,10 @@ def stored_kind(stored: StoredModel, settings: ModelSettings) -> type[Student]:
     for kind in KINDS:
         if kind.kind == name:
             return kind
+    if not stored.record and (name or is_hub_id(stored.name)):
+        return PretrainedStudent  # Untuned.
     if name:
-        raise KddaugError(f"{stored.name} holds a `{name}` model, which `kddaug train` did not make.")
+        raise KddaugError(f"{stored.name} holds a `{name}` model, which this version of kddaug does not know.")
     raise KddaugError(f"{stored.name} is not a model folder. `kddaug train` makes one; one on the Hub is org/name@tag.")
 
 

@@ -95,7 +95,7 @@ class EngineStudent(ClassifierStudent):
         return settings.model == "engine"
 
     @classmethod
-    def default_model(cls, corpus: Corpus) -> str | None:
+    def default_model(cls, corpus: Corpus, settings: TrainSettings) -> str | None:
         return "engine" if _has_programs(corpus) and "features" not in corpus.configs else None
 
     @classmethod

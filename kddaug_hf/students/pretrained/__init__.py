@@ -1,0 +1,1 @@
+"""Pretrained networks as students: BLIP and chat models, tuned with LoRA."""

@@ -1,0 +1,15 @@
+"""How a pretrained network is tuned where the user sets nothing."""
+
+from kddaug_hf.models.answering import TuningDefaults
+from kddaug_hf.training.phase import Phase
+
+
+def tuning_phase(defaults: TuningDefaults) -> Phase:
+    return Phase(
+        epochs=defaults.epochs,
+        batch_size=defaults.batch_size,
+        learning_rate=defaults.learning_rate,
+        rows_per_image=defaults.rows_per_picture,
+        gradient_norm=1.0,
+        warmup_share=0.05,
+    )
