@@ -1,13 +1,13 @@
 """Turn a visual question answering dataset into a larger, less biased one, and train on it."""
 
+import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Any
-
-from wrapt import register_post_import_hook
 
 __version__ = "0.1.0"
 
-# Imported on first use, so that `kddaug --help` does not wait for torch.
+# Each is imported on first use.
 _EXPORTS = {
     "import_corpus": "commands.import_corpus",
     "augment": "commands.augment",
@@ -23,7 +23,9 @@ _EXPORTS = {
     "write_report": "commands.report",
     "run_demo": "commands.demo",
     "Corpus": "corpus.store",
-    "Recipe": "recipes.catalogue",
+    "Recipe": "pipeline.recipe",
+    "Step": "pipeline.recipe",
+    "Candidate": "teachers.base",
     "KddaugError": "errors",
     "Engine": "students.engine.network",
     "EngineConfig": "students.engine.network",
@@ -39,7 +41,13 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
 
 
-# `AutoModel` learns of our models as soon as transformers is imported, before or after this package.
-register_post_import_hook(
-    lambda _: [import_module(f"{__name__}.students.{name}.network") for name in ("updn", "engine")], "transformers"
-)
+def _is_our_command() -> bool:
+    if sys.argv[:1] == ["-m"]:  # Python is still looking for the module that -m names.
+        return sys.orig_argv[-len(sys.argv)] == __name__
+    return any(Path(program).name in ("kddaug", "kddaug.exe") for program in sys.argv[:1])
+
+
+# Importing our networks makes them known to `AutoModel`. The command puts that off, so that --help is instant.
+if not _is_our_command():
+    import_module(f"{__name__}.students.updn.network")
+    import_module(f"{__name__}.students.engine.network")

@@ -1,7 +1,5 @@
 """Which processes, device and number format a run uses."""
 
-import ctypes
-import platform
 import uuid
 from datetime import timedelta
 from pathlib import Path
@@ -48,14 +46,6 @@ def compute_dtype(precision: str | None) -> torch.dtype:
             native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         precision = "bf16" if native else "fp32"
     return torch.bfloat16 if precision == "bf16" else torch.float32
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Fetching them anew from the system can take a third of a step."""
-    if platform.libc_ver()[0] == "glibc":
-        most_mappings, trim_threshold = -4, -1
-        ctypes.CDLL(None).mallopt(most_mappings, 0)
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
 
 
 class _OneDnnLinear(nn.Linear):

@@ -8,8 +8,7 @@ from hypothesis import assume, given, settings
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, augment
 from kddaug_hf.corpus.vocabularies import question_words
-from kddaug_hf.recipes import run
-from kddaug_hf.recipes.teachers import audit_images
+from kddaug_hf.pipeline import plan
 from kddaug_hf.steps import shards
 from kddaug_hf.steps.training_set import TrainingSet
 from sources import BASIC, SCENES, SPLITS, TINY, flags, relabel, row, run_on_two_processes, write_source
@@ -83,7 +82,7 @@ def test_max_rows_gives_exactly_that_many_of_the_full_rows(corpus):
 
 
 def test_an_interrupted_run_keeps_the_old_config_and_resumes(corpus, augmented, monkeypatch, tmp_path):
-    monkeypatch.setattr(run, "IMAGES_PER_SHARD", 20)
+    monkeypatch.setattr(plan, "IMAGES_PER_SHARD", 20)
     relabel(corpus, out=tmp_path / "undisturbed", seed=3, name="x")
     written, write = [], shards.write_shard
 
@@ -105,7 +104,7 @@ def test_an_interrupted_run_keeps_the_old_config_and_resumes(corpus, augmented, 
 
 def test_a_rerun_reuses_its_teacher_and_the_work_folder_can_go(corpus, augmented, monkeypatch):
     shutil.rmtree(corpus / ".work")
-    monkeypatch.setattr("kddaug_hf.recipes.teachers.train_on_original", None)
+    monkeypatch.setattr("kddaug_hf.pipeline.trained_pair.train_on_rows", None)
     augment(corpus, **BASIC, **TINY)
     assert Corpus(corpus).digest("basic") == Corpus(augmented).digest("basic")
 
@@ -128,7 +127,7 @@ def test_two_processes_give_the_rows_of_one(tmp_path):
 def test_the_audit_uses_images_that_the_teacher_never_saw(world, tmp_path):
     source = shutil.copytree(world, tmp_path / "source")
     kddaug_hf.import_corpus(source, tmp_path / "corpus")
-    held_out, path = audit_images(TrainingSet(Corpus(tmp_path / "corpus"))), source / "demo_train_questions.json"
+    held_out, path = TrainingSet(Corpus(tmp_path / "corpus")).audit_images, source / "demo_train_questions.json"
     questions = json.loads(path.read_text())
     path.write_text(
         json.dumps(

@@ -6,7 +6,7 @@ import torch
 
 from kddaug_hf import Corpus, augment
 from kddaug_hf.corpus.schema import with_columns
-from kddaug_hf.recipes.method_choice import can_teach
+from kddaug_hf.pipeline.method_choice import can_teach
 from kddaug_hf.text.forms import claim_of, plain_form, sought_noun, topic_of
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.transforms import Agreement, Balance, Detections, NounCheck, Screen, WiderRules, questions_with_variants
@@ -175,13 +175,13 @@ def test_the_noun_check_removes_what_the_teacher_does_not_see():
     check = NounCheck(
         rules_for(rows, {1: boxes("dog", "cat", "table")}).detections, {"dog", "cat"}, [SeesDogs()], rows_table(rows)
     )
-    confirmed = check.confirmed([check(pa.table({"image_id": ["1"]}))])
+    confirmed = check.confirmed([check(pa.table({"image_id": ["1"]}))], ["1"])
     assert (list(confirmed["1"]), confirmed.lacks("1", "cat")) == (["dog", "table"], False)
 
 
 def test_the_audit_prefers_a_good_rule_and_a_named_teacher_is_always_used(corpus):
     summary = augment(corpus, **TINY)
-    assert summary["decisions"][1].startswith("Rules answer these") and "too weak" in summary["decisions"][-1]
+    assert summary["decisions"][1].endswith("The rule answers them.") and "too weak" in summary["decisions"][-1]
     assert set(Corpus(corpus).table("balanced")["confidence"].to_pylist()) == {1}
     relabel(corpus, recipe="balanced", initial_answers=False, min_confidence=0)
     assert max(Corpus(corpus).table("balanced")["confidence"].to_pylist()) < 1

@@ -1,12 +1,15 @@
+import inspect
 import json
+import subprocess
+import sys
 
 import pytest
 
-from kddaug_hf import KddaugError
+from kddaug_hf import KddaugError, augment
 from kddaug_hf.cli.main import COMMANDS, main
 from kddaug_hf.cli.options import read_options
 from kddaug_hf.settings.augmenting import AugmentSettings
-from sources import ROOT, TINY, flags, run_python
+from sources import ROOT, TINY, flags
 
 
 def run(capsys, *arguments):
@@ -22,10 +25,11 @@ def test_every_command_has_help(command, capsys):
 
 
 def test_help_imports_nothing_heavy():
-    code = (
-        "import sys, kddaug_hf.cli.main as m; m.build_parser(); print({'torch', 'numpy', 'datasets'} & {*sys.modules})"
-    )
-    assert run_python("-c", code) == "set()\n"
+    command = [sys.executable, "-X", "importtime", "-m", "kddaug_hf", "augment", "--help"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in imported and not imported & {"torch", "numpy", "datasets"}
+    assert done.stdout.index("--teacher MODEL ") < done.stdout.index("Reading the source")
 
 
 def test_the_main_job_prints_one_json_object_a_command(world, tmp_path, capsys):
@@ -46,7 +50,7 @@ def test_the_main_job_prints_one_json_object_a_command(world, tmp_path, capsys):
 def test_the_demo_calls_itself_synthetic(tmp_path, capsys):
     status, out, _ = run(capsys, "demo", tmp_path / "demo", "--pictures", 40, "--max-steps", 3)
     assert status == 0
-    assert all(text in out for text in ("synthetic", "teacher pair was trained", "Audit", "control", "balanced", "HM"))
+    assert all(text in out for text in ("synthetic", "teacher pair is trained", "Audit", "control", "balanced", "HM"))
 
 
 @pytest.mark.parametrize(
@@ -91,4 +95,13 @@ def test_yaml_is_read_as_options_are(tmp_path):
 
 
 def test_the_papers_augment_recipe_is_valid():
-    assert AugmentSettings(**read_options(ROOT / "trainers/kddaug/basic.yaml", AugmentSettings)).hidden_size == 1024
+    options = read_options(ROOT / "trainers/kddaug/basic.yaml", AugmentSettings)
+    assert AugmentSettings.from_options(options).fit.hidden_size == 1024
+
+
+def test_a_function_has_a_typed_and_documented_keyword_for_each_option():
+    parameter = inspect.signature(augment).parameters["max_rows"]
+    assert (parameter.annotation, parameter.default) == (int | None, None)
+    assert "max_rows: keep this many rows" in augment.__doc__
+    with pytest.raises(TypeError, match="max_row"):
+        augment("nowhere", max_row=1)

@@ -23,7 +23,7 @@ def test_the_python_snippets_run_and_give_the_recipes_pairs(corpus, monkeypatch)
     assert variables["counted"]["counts"] == {"number": list(variables["labelled"]["method"]).count("number")}
     record = json.loads((corpus.parent / "bag/training.json").read_text())
     assert variables["scores"]["overall"] == record["scores"][-1]["overall"] > 0
-    with pytest.raises(KddaugError, match="is a Bag; name that class with --student"):
+    with pytest.raises(KddaugError, match="is a Bag; name its class with --student"):
         evaluate("bag", "corpus")
 
 

@@ -11,14 +11,15 @@ from kddaug_hf import Corpus, KddaugError, augment
 from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.models.detector import Detector, distinct_boxes
-from kddaug_hf.models.picture_teachers import mend, picture_teacher
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.storage import StoredModel
-from kddaug_hf.recipes import teacher_choice
+from kddaug_hf.pipeline import teacher_choice
+from kddaug_hf.pipeline.plan import make_plan
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.settings.names import TEACHER
-from kddaug_hf.steps.training_set import TrainingSet
+from kddaug_hf.teachers.pretrained import picture_teacher
 from kddaug_hf.text.questions import question_type
 from kddaug_hf.transforms import Detect, Label, detector_nouns
 from sources import SCENES, SPLITS, TINY, flags, row, rows_table, run_on_two_processes, write_source
@@ -40,19 +41,16 @@ def pairs():
 @pytest.fixture(scope="module")
 def from_photos(photos, default_models, tmp_path_factory):
     folder = tmp_path_factory.mktemp("from-photos") / "corpus"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(teacher_choice, "_FEWEST_AUDITED", 1)
-        patch.setattr("kddaug_hf.recipes.run.can_teach", lambda *_: True)
-        return folder, augment(photos, folder, min_confidence=0, **TINY)
+    return folder, augment(photos, folder, min_confidence=0, train_teacher=True, **TINY)
 
 
 def test_a_classifier_gives_its_own_answers_whatever_the_batch(tiny, pictures, pairs):
     teacher = picture_teacher(str(tiny("vilt")), pictures, "fp32")
-    answers, logits = teacher.opinion(pairs)
     inputs = teacher.processor(pictures["1"], QUESTIONS[0], return_tensors="pt")
-    alone = teacher.model(**inputs).logits[0]
-    assert answers == ["yes", "no", "mauve", "none"]
-    torch.testing.assert_close(logits[0, 0], torch.stack([*alone[:3], alone[3:5].max()]), atol=1e-4, rtol=0)
+    alone = dict(
+        zip(teacher.model.config.id2label.values(), teacher.model(**inputs).logits[0].sigmoid().tolist(), strict=True)
+    )
+    assert dict(teacher.answer(pairs)[0]) == pytest.approx(alone, abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["blip", "blip2", "vilt"])
@@ -62,14 +60,15 @@ def test_a_pretrained_teacher_mixes_with_ours_and_keeps_its_own_words(tiny, pict
 
     def scores(teachers, weights):
         rows = Label(teachers, corpus.table(), weights=weights, max_labels=999)(pairs).to_pylist()
-        return [dict(zip(r["labels"], r["scores"], strict=True)) for r in rows]
+        answered = {(r["image_id"], r["question"]): dict(zip(r["labels"], r["scores"], strict=True)) for r in rows}
+        return [answered.get((pair["image_id"], pair["question"]), {}) for pair in pairs.to_pylist()]
 
     alone = scores([theirs], "dynamic")
     assert {answer for label in alone for answer in label} - set(ours.answers)
     for mixed, one, other in zip(scores([theirs, ours], "1,0,1"), alone, scores([ours], "0,1"), strict=True):
         expected = {answer: (one.get(answer, 0) + other.get(answer, 0)) / 2 for answer in one | other}
         assert {answer: mixed.get(answer, 0) for answer in expected} == pytest.approx(expected, abs=1e-5)
-    assert len(scores([theirs, ours], "dynamic")) == len(pairs)
+    assert all(scores([theirs, ours], "dynamic"))
 
 
 @pytest.mark.parametrize(
@@ -115,11 +114,17 @@ def test_the_detector_looks_for_compounds_too():
     assert detector_nouns(rows_table(rows)) == ["dog", "hot dog", "racket", "tennis", "tennis racket"]
 
 
-def test_photos_alone_are_enough_and_the_better_teacher_is_chosen_and_named(from_photos):
+def test_photos_alone_are_enough(from_photos):
     folder, summary = from_photos
     assert summary["config"] == "balanced"
     assert {"detect", "nouns", "compose", "label", "balance"} <= {step["name"] for step in summary["steps"]}
     assert {"objects", "features", "balanced"} <= Corpus(folder).configs.keys()
+
+
+def test_the_better_teacher_is_chosen_and_named(from_photos, tmp_path, monkeypatch):
+    folder = shutil.copytree(from_photos[0], tmp_path / "corpus")
+    monkeypatch.setattr(teacher_choice, "_FEWEST_AUDITED", 1)
+    summary = augment(folder, recipe="basic", paraphrases=0, max_rows=20, **TINY)
     assert summary["decisions"][0].startswith("A pair trained on the data teaches")  # The stand-in for BLIP babbles.
     assert "A pair trained on the data teaches" in (folder / "README.md").read_text()
 
@@ -129,7 +134,7 @@ def test_no_teacher_is_trained_that_cannot_win_and_no_picture_is_detected_twice(
 ):
     folder = shutil.copytree(from_photos[0], tmp_path / "corpus")
     monkeypatch.setattr(teacher_choice, "_audit_alone", lambda *_: {"rows": 90, "accuracy": 80.0, "prior": 35.0})
-    monkeypatch.setattr(teacher_choice, "train_teacher", None)
+    monkeypatch.setattr(teacher_choice, "train_pair", None)
     monkeypatch.setattr(Detector, "__call__", None)
     summary = augment(photos, folder, recipe="basic", paraphrases=0, max_rows=20)
     assert summary["decisions"][0].startswith(f"{TEACHER} teaches")
@@ -177,9 +182,9 @@ def test_a_pair_is_trained_where_features_are_complete_and_pictures_are_not(worl
     kddaug_hf.import_corpus(source, tmp_path / "all")
     (source / "images" / f"{Corpus(tmp_path / 'all').table()['image_id'][0]}.png").unlink()
     kddaug_hf.import_corpus(source, tmp_path / "corpus")
-    data = TrainingSet(Corpus(tmp_path / "corpus"))
-    data.corpus.manifest["source"]["layout"] = "table"
-    assert "no picture" in teacher_choice.teacher_plan(data, AugmentSettings()).must_train
+    corpus = Corpus(tmp_path / "corpus")
+    corpus.manifest["source"]["layout"] = "table"
+    assert "no picture" in make_plan(corpus, AugmentSettings(), "balanced", 1, labels=True).teacher_reason
 
 
 def test_the_detector_supplies_objects_for_six_column_features_and_leaves_them_as_they_are(tiny, photos, tmp_path):

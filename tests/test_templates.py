@@ -10,12 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kddaug_hf import Corpus, KddaugError, augment, export, import_corpus, push
-from kddaug_hf.commands.augment import _choose_recipe
+from kddaug_hf.recipes.catalogue import default_recipe
 from kddaug_hf.scenes.executor import NoAnswer, execute
 from kddaug_hf.scenes.families import families_of
 from kddaug_hf.scenes.programs import Node, read_program
 from kddaug_hf.scenes.scene import Scene
-from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.transforms import Templates
 from shapes import VALUES, scene, write_clevr
 from sources import SCENES, SPLITS, run_python, run_snippet, write_source
@@ -281,7 +280,7 @@ def test_only_scenes_like_clevrs_make_templates_the_default_beside_questions(cle
     for path in source.glob("*_scenes.json"):
         path.write_text(path.read_text().replace('"shape"', '"name"'))
     import_corpus(source, tmp_path / "own")
-    chosen = [_choose_recipe(Corpus(tmp_path / name), AugmentSettings()).name for name in ("clevr", "own")]
+    chosen = [default_recipe(Corpus(tmp_path / name)).name for name in ("clevr", "own")]
     assert chosen == ["templates", "balanced"]
     assert augment(tmp_path / "own", recipe="templates", counting=5)["counts"]["number"]
 

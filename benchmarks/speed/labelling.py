@@ -14,8 +14,9 @@ import kddaug_hf
 from benchmarks.measuring import COMMAND, FUNCTION, MAP, PLAIN, Timing, command, mapped, timed, timing
 from benchmarks.plain.updn import PlainLabeller, PlainUpDn, largest_difference
 from benchmarks.workloads import Workload
+from kddaug_hf.cli.process import keep_freed_memory
 from kddaug_hf.corpus.features import FeatureStore
-from kddaug_hf.hardware import keep_freed_memory, processes
+from kddaug_hf.hardware import processes
 from kddaug_hf.models.predictor import Predictor
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.students.updn.network import UpDn
@@ -48,7 +49,7 @@ def labelling(data: Workload) -> Iterator[Timing]:
     pairs = pa.concat_tables(map(pq.read_table, unlabelled(data, corpus.folder)[1]))
     sample = np.random.default_rng(0).permutation(len(pairs))[:_PLAIN_PAIRS]
     label, batches = PlainLabeller(teacher, features, rows), _batches(pairs.take(sample))
-    keep_freed_memory()  # As labelling does, so the plain way gains from it too.
+    keep_freed_memory()  # As the command does, so that the plain way and the function gain from it too.
     label(batches[0])  # Warm up.
     plain = timed(lambda: [scores for batch in batches for scores in label(batch)])
 

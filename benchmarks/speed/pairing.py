@@ -19,8 +19,8 @@ from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.pretrained import load_text_encoder
 from kddaug_hf.models.sentences import nearest_others
 from kddaug_hf.models.tagger import MODEL, load_tagger
-from kddaug_hf.recipes.run import IMAGES_PER_SHARD
-from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.pipeline.plan import IMAGES_PER_SHARD
+from kddaug_hf.settings.augmenting import PairSettings
 from kddaug_hf.settings.names import SENTENCE_MODEL
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import (
@@ -35,7 +35,7 @@ from kddaug_hf.transforms import (
 )
 
 CLIP = "google/siglip-base-patch16-224"
-_DEFAULTS = AugmentSettings()
+_DEFAULTS = PairSettings()
 _LARGEST_MATRIX, _PLAIN_CHECKS = 20_000, 10_000_000
 
 

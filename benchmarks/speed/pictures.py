@@ -15,11 +15,12 @@ from benchmarks.speed.pairing import CLIP
 from benchmarks.workloads import Workload
 from kddaug_hf import Corpus
 from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.detector import Detector
-from kddaug_hf.models.picture_teachers import mend, picture_teacher
 from kddaug_hf.models.pretrained import load_frozen, load_processor
 from kddaug_hf.settings.names import DETECTOR, TEACHER
+from kddaug_hf.teachers.pretrained import picture_teacher
 from kddaug_hf.text.answers import normalize
 from kddaug_hf.transforms import Detect, Embed, Label
 

@@ -1,9 +1,7 @@
 """Parses the command line, calls one public function, and prints its result."""
 
 import argparse
-import gc
 import json
-import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +11,7 @@ from typing import NamedTuple
 
 import kddaug_hf
 from kddaug_hf.cli.options import add_options, read_options
+from kddaug_hf.cli.process import report_progress, set_up_process
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.settings import augmenting, common, importing, sharing, training
 from kddaug_hf.settings.base import Settings
@@ -98,7 +97,8 @@ COMMANDS = {
     "export": Command(
         "write a config in another tool's format",
         "export", sharing.ExportSettings, "sharing:show_written",
-        {"corpus": _CORPUS, "config": "original, or an augmented config", "[--out]": "a folder, or one file"},
+        {"corpus": _CORPUS, "config": "original, an augmented config, or several, such as original,balanced",
+         "[--out]": "a folder, or one file"},
     ),
     "push": Command(
         "publish a corpus or a model as a version on the Hub",
@@ -115,8 +115,9 @@ def build_parser() -> argparse.ArgumentParser:
     for name, command in COMMANDS.items():
         sub = commands.add_parser(name, help=command.summary, description=command.summary, allow_abbrev=False)
         for argument, text in command.arguments.items():
-            if argument[0].isalpha():
-                sub.add_argument(argument, metavar=argument.upper(), help=text)
+            if argument.strip("[]")[0].isalpha():
+                name = argument.strip("[]")
+                sub.add_argument(name, metavar=name.upper(), nargs="?" if argument[0] == "[" else None, help=text)
             else:
                 kind = float if argument in command.numbers else str
                 sub.add_argument(argument.strip("[]"), required=argument[0] != "[", type=kind, help=text)
@@ -132,14 +133,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
     command, as_json, yaml = COMMANDS[arguments.pop("command")], arguments.pop("json"), arguments.pop("yaml")
     is_main_process = os.environ.get("RANK", "0") == "0"
-    _report_progress(is_main_process)
-    _set_up_process()
+    report_progress(is_main_process)
+    set_up_process()
     try:
         options = (read_options(yaml, command.settings) if yaml else {}) | arguments
         result = getattr(kddaug_hf, command.function)(**options)
     except (KddaugError, OSError) as error:
-        full = " Free some space, and run the same command to continue." * ("No space left" in str(error))
-        print(f"kddaug: error: {error}{full}", file=sys.stderr)
+        hint = " Free some space, and run the same command to continue." if "No space left" in str(error) else ""
+        print(f"kddaug: error: {error}{hint}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("kddaug: interrupted; run the same command to continue.", file=sys.stderr)
@@ -149,25 +150,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif is_main_process:
         resolve_name(f"kddaug_hf.cli.show.{command.show}")(result)
     return 0
-
-
-def _set_up_process() -> None:
-    """What a command may decide for its whole process, and a library may not."""
-    # transformers would fetch a second copy of old weights, in a thread that keeps the command from ending.
-    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    # torch's threads would spin for milliseconds at each barrier, which is many times slower on a busy machine.
-    if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    # By default, every few batches of records have Python search all that was fitted for cycles.
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
-
-
-def _report_progress(is_main_process: bool) -> None:
-    """Send our progress to standard error, in place of the libraries' bars and notes."""
-    for name in ("HF_DATASETS_DISABLE_PROGRESS_BARS", "HF_HUB_DISABLE_PROGRESS_BARS"):
-        os.environ.setdefault(name, "1")
-    for name in ("TRANSFORMERS_VERBOSITY", "HF_HUB_VERBOSITY"):
-        os.environ.setdefault(name, "error")
-    log = logging.getLogger("kddaug_hf")
-    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
-    log.setLevel(logging.INFO if is_main_process else logging.ERROR)

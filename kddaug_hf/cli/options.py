@@ -7,8 +7,6 @@ from dataclasses import Field
 from pathlib import Path
 from typing import Any, get_args
 
-import yaml
-
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.settings.base import Settings, flag
 
@@ -27,6 +25,8 @@ def add_options(parser: argparse.ArgumentParser, settings: type[Settings], usual
     groups = {title: parser.add_argument_group(title) for title in titles}
     for setting, title in options.values():
         text, default = setting.metadata["help"], setting.default
+        if "recipe" in setting.metadata:
+            text = f"{setting.metadata['recipe']}: {text}"
         how: dict[str, Any] = {"type": _kind(setting), "choices": setting.metadata.get("choices")}
         if not how["choices"]:
             how["metavar"] = setting.metadata.get("metavar", "N" if how["type"] is not str else None)
@@ -43,14 +43,12 @@ def add_options(parser: argparse.ArgumentParser, settings: type[Settings], usual
 
 def read_options(path: Path, settings: type[Settings]) -> dict[str, Any]:
     """The settings in a YAML file. Values are read as typed, then converted as the command line's are."""
-    try:
-        given = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
-        root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise KddaugError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    from kddaug_hf.nesting import load_yaml  # It imports NumPy, which --help does not need.
+
+    given = load_yaml(path.read_bytes(), path) or {}
     if not isinstance(given, dict):
         raise KddaugError(f"{path} must hold lines such as `seed: 1`.")
-    keys = [_name(key.value) for key, _ in root.value] if root and given else []
+    keys = [_name(key) for key in given]
     if twice := [key for key in keys if keys.count(key) > 1]:
         raise KddaugError(f"{path} sets `{twice[0]}` more than once.")
     known = {name: setting for name, (setting, _) in settings.options().items()}

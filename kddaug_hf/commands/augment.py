@@ -1,4 +1,4 @@
-"""`kddaug augment`: whatever is missing, then a new config of labelled pairs."""
+"""`kddaug augment`: import and detect if needed, then add a config of new rows."""
 
 from collections import Counter
 from contextlib import ExitStack
@@ -17,57 +17,44 @@ from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import copy_source, require_config_name, update_corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
+from kddaug_hf.pipeline.plan import make_plan
+from kddaug_hf.pipeline.recipe import Recipe, forecast_recipe, run_recipe
+from kddaug_hf.pipeline.run import Run
 from kddaug_hf.progress import log
-from kddaug_hf.recipes.catalogue import RECIPES, Recipe, default_recipe
-from kddaug_hf.recipes.estimate import estimate
-from kddaug_hf.recipes.run import Run
+from kddaug_hf.recipes.catalogue import default_recipe, named_recipe, require_fitting_settings, unused_options
 from kddaug_hf.report.page import REPORT, SIGNATURE
 from kddaug_hf.settings.augmenting import AugmentSettings
-from kddaug_hf.settings.base import flag
-from kddaug_hf.settings.importing import ImportSettings
+from kddaug_hf.settings.base import command, flag
 from kddaug_hf.settings.names import is_hub_id
 from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.steps.shards import Shards
 
 
-def augment(source: str | Path, out: str | Path | None = None, **options: Any) -> dict[str, Any]:
-    """Add a config of new rows to the corpus `source`, or to `out`. `options` are `AugmentSettings`.
+@command(AugmentSettings)
+def augment(source: str | Path, out: str | Path | None = None, *, settings: AugmentSettings) -> dict[str, Any]:
+    """Add a config of new rows to the corpus `source`, or to `out`.
 
-    `recipe` may also be a `Recipe` of your own. Returns the config's name, its rows, the audit and its decisions,
-    and what each step kept and dropped.
+    `recipe` may also be a `Recipe` of your own, and a teacher an object. Returns the config's name, its rows,
+    the audit and its decisions, and what each step kept and dropped.
     """
-    own = options.pop("recipe") if isinstance(options.get("recipe"), Recipe) else None
-    settings = AugmentSettings(**options)
+    recipe = named_recipe(settings.recipe)
     if settings.dry_run:
-        if own:
-            raise KddaugError("A dry run can estimate only the recipes that come with this package.")
-        return _dry_run(source, out, settings)
+        return _dry_run(source, out, recipe, settings)
     with processes().main_process_first():  # The other processes find this work done.
         corpus = _corpus(source, out, settings)
-    recipe = _choose_recipe(corpus, settings, own)
+    recipe = recipe or default_recipe(corpus)
     name = settings.name or recipe.name
     require_config_name(corpus, name, "--name", kind="recipe")
     require_replaceable(corpus.folder / REPORT, SIGNATURE)
 
-    run = Run(corpus, settings)
-    if not recipe.scenes:
-        run.check_models()
-    rows = recipe.make_rows(run)
-    steps = run.steps + rows.steps
+    run = _new_run(corpus, recipe, settings)
+    run.check_teachers()
+    if run.plan.uses_clip:
+        _ = run.relevance  # A CLIP model that cannot be had must fail before the detector runs.
+    rows = run_recipe(recipe, run)
+    steps = [*run.early_steps.values(), *rows.steps]
     if processes().is_main_process:
-        record = {
-            "recipe": settings.recipe,
-            "schedule": recipe.schedule,
-            "seed": settings.seed,
-            "settings": settings.record(),
-            "models": run.models,
-            "made_from": corpus.configs.get(ORIGINAL, {}).get("identity"),
-            "scenes": seen_by_models(corpus.configs).get("scenes") if recipe.scenes else None,
-            "audit": run.findings,
-            "decisions": run.decisions,
-            "steps": [{key: value for key, value in step.items() if key != "seconds"} for step in steps],
-        }
-        _write_config(corpus, name, record, rows)
+        _write_config(corpus, name, _record(run, recipe, steps), rows)
         write_report(corpus.folder)
     processes().wait_for_everyone()
     return {
@@ -76,25 +63,37 @@ def augment(source: str | Path, out: str | Path | None = None, **options: Any) -
         "config": name,
         "rows": rows.rows,
         "counts": Corpus(corpus.folder).configs[name]["counts"],
-        "audit": run.findings,
-        "decisions": run.decisions,
+        **{key: run.record[key] for key in ("plan", "audit", "decisions")},
         "steps": steps,
         **import_losses(corpus),
     }
 
 
-def _choose_recipe(corpus: Corpus, settings: AugmentSettings, own: Recipe | None = None) -> Recipe:
-    """Settle the recipe in `settings`, once it is sure that they fit it."""
-    recipe = own or (RECIPES[settings.recipe] if settings.recipe else default_recipe(corpus))
-    object.__setattr__(settings, "recipe", recipe.name)
-    if not own:
-        settings.require_own_recipe()
-    if recipe.scenes and (settings.names_teachers or settings.keep or settings.keep_initial < 1):
-        raise KddaugError(f"The {recipe.name} recipe answers from the scenes, so it takes no teacher or CLIP option.")
-    return recipe
+def _new_run(corpus: Corpus, recipe: Recipe, settings: AugmentSettings) -> Run:
+    require_fitting_settings(recipe, settings)
+    plan = make_plan(corpus, settings, recipe.name, recipe.kept_share, labels=not recipe.scenes)
+    return Run(corpus, settings, plan, recipe.decide)
 
 
-def _dry_run(source: str | Path, out: str | Path | None, settings: AugmentSettings) -> dict[str, Any]:
+def _record(run: Run, recipe: Recipe, steps: list[dict[str, Any]]) -> dict[str, Any]:
+    """What the manifest says of the new config. Where the plan filled in a setting, its value is recorded."""
+    configs, planned = run.corpus.configs, run.record["plan"]
+    unused = {"dry_run", *unused_options(recipe)}
+    return {
+        "recipe": recipe.name,
+        "schedule": recipe.schedule,
+        "seed": run.settings.seed,
+        "settings": {key: planned.get(key, value) for key, value in run.settings.record().items() if key not in unused},
+        "made_from": configs.get(ORIGINAL, {}).get("identity"),
+        "scenes": seen_by_models(configs).get("scenes") if recipe.scenes else None,
+        **run.record,
+        "steps": [{key: value for key, value in step.items() if key != "seconds"} for step in steps],
+    }
+
+
+def _dry_run(
+    source: str | Path, out: str | Path | None, recipe: Recipe | None, settings: AugmentSettings
+) -> dict[str, Any]:
     if out is not None:
         require_ours(Path(out), MANIFEST, "corpus")
     with ExitStack() as stack:
@@ -102,13 +101,30 @@ def _dry_run(source: str | Path, out: str | Path | None, settings: AugmentSettin
             corpus = Corpus(source, settings.join)
         else:
             corpus = _corpus(source, stack.enter_context(scratch_near(Path(out) if out else None)), settings)
-        name = _choose_recipe(corpus, settings).name
-        return {"config": settings.name or name} | estimate(Run(corpus, settings)) | import_losses(corpus)
+        recipe = recipe or default_recipe(corpus)
+        run = _new_run(corpus, recipe, settings)
+        if not run.plan.audit_chooses:  # The default teacher is not downloaded for a dry run.
+            run.check_teachers()
+        forecast = forecast_recipe(recipe, run)
+        return {
+            "dry_run": True,
+            "config": settings.name or recipe.name,
+            "plan": run.plan.record(),
+            "decisions": [run.plan.teacher_reason] if run.plan.teacher_reason else [],
+            "original_rows": corpus.require(ORIGINAL)["rows"] if corpus.has_training_rows else 0,
+            "images": forecast.images,
+            "rows": forecast.rows,
+            "rows_are": forecast.rows_are,
+            "requests": forecast.asked * sum(teacher.kind == "server" for teacher in run.plan.teachers),
+            "steps": list(forecast.steps),
+            "seconds": round(sum(step["seconds"] for step in forecast.steps), 1),
+            **import_losses(corpus),
+        }
 
 
 def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSettings) -> Corpus:
     """The corpus to add to, imported or copied first if need be."""
-    importing = settings.only(ImportSettings)
+    importing = settings.source.values()
     if not is_corpus(source):
         if settings.join:
             raise KddaugError(f"--join completes a corpus, and {source} is not one.")
@@ -127,7 +143,7 @@ def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSetting
     if out is None and (settings.join or not corpus.is_writable):
         raise KddaugError(f"New rows cannot be added to {source} itself; give --out, a folder for the new corpus.")
     if "scenes" not in corpus.configs:
-        needs_detection(corpus, "objects", settings)
+        needs_detection(corpus, "objects", settings.models)
     return corpus if out is None else copy_source(corpus, Path(out))
 
 

@@ -1,4 +1,1 @@
-"""The students and the teachers."""
-
-# Importing transformers registers our architectures, which must not happen while one of them is half imported.
-import transformers  # noqa: F401
+"""Pretrained networks, and how models are stored."""

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kddaug_hf.hardware import compute_dtype, processes, with_faster_products
+from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.models.fast_products import fast_products
 from kddaug_hf.models.pretrained import load_text_encoder, revision_of
 from kddaug_hf.progress import bar
 
@@ -25,7 +26,7 @@ class SentenceEncoder:
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """Unit vectors, (texts, size)."""
-        model = with_faster_products(self._model.to(processes().device))
+        model = self._model.to(processes().device)
         pieces = self._tokenizer(list(texts), truncation=True, max_length=_LONGEST)["input_ids"]
         lengths = np.array([len(ids) for ids in pieces])
         # Texts of one length need no padding.
@@ -34,7 +35,8 @@ class SentenceEncoder:
         vectors = torch.empty(len(texts), model.config.hidden_size, device=model.device)
         for batch in bar("Embedding questions", batches):
             ids = torch.tensor([pieces[i] for i in batch], device=model.device)
-            vectors[batch] = model(input_ids=ids).last_hidden_state.mean(1)
+            with fast_products(model.device, torch.float32):
+                vectors[batch] = model(input_ids=ids).last_hidden_state.mean(1)
         return torch.nn.functional.normalize(vectors, dim=1)
 
 

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.digests import digest
-from kddaug_hf.errors import KddaugError
 from kddaug_hf.limits import ROW_BYTES, require_space
+from kddaug_hf.pipeline.forecast import Forecast, asking, preparation
+from kddaug_hf.pipeline.method_choice import better_rules, teachable_methods
+from kddaug_hf.pipeline.plan import Labelling
+from kddaug_hf.pipeline.recipe import Recipe, Step
+from kddaug_hf.pipeline.run import Run
 from kddaug_hf.progress import bar, log
-from kddaug_hf.recipes.paper import by_image
-from kddaug_hf.recipes.run import Run
-from kddaug_hf.settings.augmenting import PairSettings
-from kddaug_hf.steps.funnel import Funnel, why_empty
-from kddaug_hf.steps.shards import Shards, make_shards
+from kddaug_hf.recipes.steps import LABEL, RANK, SAMPLE, by_image, clip_filter, count_nouns
+from kddaug_hf.steps.funnel import Funnel
+from kddaug_hf.steps.shards import Shards
 from kddaug_hf.transforms import (
     Absent,
     Agreement,
@@ -24,7 +26,6 @@ from kddaug_hf.transforms import (
     Detections,
     InitialAnswers,
     NounCheck,
-    RankInitialAnswers,
     Screen,
     Shortlist,
     WiderRules,
@@ -36,87 +37,129 @@ from kddaug_hf.transforms import (
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
 VERSIONS = (5, Compose.version, InitialAnswers.version)
 _IMAGE_CAP, _QUESTION_CAP = 3, 1000
+_NOUNS_CHECKED, _LABELLED_PER_KEPT = 12, 2  # What a dry run expects, for each image and for each row.
 
 
 def budget(run: Run) -> int:
-    return max(round(run.settings.growth * len(run.data.rows)), run.settings.max_rows or 0)
+    """The most new rows for all the training images."""
+    return max(round(run.settings.pairs.growth * len(run.data.rows)), run.settings.max_rows or 0)
 
 
-def make_rows(run: Run) -> Shards:
-    settings, detections, rows = run.settings, run.detections, run.data.rows_with_nouns
-    rules = WiderRules(rows, detections)
-    most = min(budget(run), len(rows) * len(run.data.images))
-    require_space(run.corpus.work, 3 * most * ROW_BYTES, f"Making up to {most:,} rows (--growth makes fewer)")
-    questions = _questions(run, rules, early := Funnel())
-    if not len(questions):
-        raise KddaugError(why_empty(early.steps()))
-    if run.sees_pictures and not run.corpus.configs["objects"].get("annotated"):
-        detections = _check_nouns(run, set(pc.list_flatten(questions["nouns"]).unique().to_pylist()))
-        rules = WiderRules(rows, detections)
-    ruled = run.better_rules(WiderRules, detections)
-    shares, per_image = method_shares(row["method"] for row in rules.records(rows)), budget(run) / len(run.data.images)
+def _rows_per_image(run: Run) -> float:
+    return budget(run) / len(run.data.images)
 
-    taught = run.taught_methods(rules)
-    asked = {method: share for method, share in shares.items() if taught is None or method in taught}
-    inputs = [rules.identity, settings.only(PairSettings), ruled, per_image, run.images_per_shard, taught]
-    folder = run.corpus.work / "pairs" / digest(VERSIONS, inputs, settings.kept_share < 1 and run.relevance.identity)
-    pairs = run.require_rows(make_shards(folder, partial(_pairs, run, rules, ruled, per_image, asked)))
-    if settings.keep_initial < 1:
-        pairs = pairs.map("rank", RankInitialAnswers(pairs.tables(), run.relevance, settings.keep_initial))
-    labelled = run.label(pairs, partial(WiderRules, detections=detections), trusted=ruled, use_initial_answers=False)
-    if settings.min_confidence is None:
-        object.__setattr__(settings, "min_confidence", 0.35 if run.sees_pictures else 0.3)
-    if run.sees_pictures and "exist" in shares:  # Both the detector and the teacher vouch for these rows.
-        shares = shares | {"exist": 2 * shares["exist"]}
-    screened = run.require_rows(labelled.map("screen", Screen(settings.min_confidence)))
-    caps = math.ceil(_IMAGE_CAP * per_image), _QUESTION_CAP
-    balance = Balance(screened.tables(list(Balance.columns)), rows, budget(run), shares, *caps, settings.seed)
-    return run.sample(screened.map("balance", balance))
+
+def decide(run: Run) -> Labelling:
+    """A rule answers where it beats the teacher, and a pair that was trained by default only where it is good."""
+    found = run.detections  # The nouns take the detector's names, so it runs first.
+    rules = WiderRules(run.data.rows_with_nouns, found)
+    questions = _questions(run, rules, funnel := Funnel())
+    if not len(questions):  # No teacher is trained for nothing.
+        raise run.no_rows(funnel.steps())
+    detections = _confirmed_detections(run, questions)
+    if detections is not found:
+        rules = WiderRules(run.data.rows_with_nouns, detections)
+    rule_methods, rule_reasons = better_rules(run, WiderRules, detections)
+    teacher_methods, teacher_reasons = teachable_methods(run, rules)
+    min_confidence = run.settings.labels.min_confidence
+    if min_confidence is None:
+        min_confidence = 0.35 if run.sees_pictures else 0.3
+    fit = partial(WiderRules, detections=detections)
+    return Labelling(fit, rule_methods, False, teacher_methods, min_confidence, rule_reasons + teacher_reasons)
 
 
 def _questions(run: Run, rules: WiderRules, funnel: Funnel) -> pa.Table:
-    rows = run.data.rows_with_nouns
-    run.count_nouns(funnel, rules)
+    count_nouns(run, rules, funnel)
     with funnel.timing("questions"):
-        questions, tally = questions_with_variants(rows, rules, run.settings.seed, run.settings.allow_sensitive)
+        settings = run.settings.pairs
+        questions, tally = questions_with_variants(
+            run.data.rows_with_nouns, rules, settings.seed, settings.allow_sensitive
+        )
     funnel.count("questions", tally.kept, tally.dropped)
     return questions
 
 
-def _check_nouns(run: Run, nouns: set[str]) -> Detections:
-    """The detections of `nouns` that the teachers who see the pictures confirm."""
+def _checks_nouns(run: Run) -> bool:
+    return not run.corpus.configs.get("objects", {}).get("annotated")
+
+
+def _confirmed_detections(run: Run, questions: pa.Table) -> Detections:
+    """The detections, without those that a teacher who sees the pictures does not confirm."""
+    if not run.sees_pictures or not _checks_nouns(run):
+        return run.detections
     log.info("Asking the teacher whether the detected objects are there.")
-    seeing = [member.teacher for member in run.teachers if member.sees_pictures]
-    check = NounCheck(run.detections, nouns, seeing, run.data.rows)
+    nouns = set(pc.list_flatten(questions["nouns"]).unique().to_pylist())
+    teachers = [chosen.teacher for chosen in run.teachers if chosen.sees_pictures]
+    check = NounCheck(run.detections, nouns, teachers, run.data.rows)
     confirmed = run.map_images("noun check", check)
-    run.steps += confirmed.steps
-    return check.confirmed(confirmed.tables())
+    run.count_early(confirmed.steps)
+    return check.confirmed(confirmed.tables(), run.images)
 
 
-def _pairs(
-    run: Run, rules: WiderRules, ruled: list[str], per_image: float, shares: dict[str, float], funnel: Funnel
-) -> Iterator[pa.Table]:
-    settings, rows, questions = run.settings, run.data.rows_with_nouns, _questions(run, rules, funnel)
-    shortlist = partial(
-        Shortlist,
-        rows=rows,
-        rules=rules,
-        budget=per_image,
-        shares=shares,
-        seed=settings.seed,
-    )
+def make_pairs(run: Run) -> Shards:
+    most = round(min(_rows_per_image(run), len(run.data.rows)) * len(run.images))
+    require_space(run.corpus.work, 3 * most * ROW_BYTES, f"Making up to {most:,} rows (--growth makes fewer)")
+    rules = run.rules
+    assert isinstance(rules, WiderRules)
+    inputs = [VERSIONS, rules.identity, _rows_per_image(run), run.labelling.rule_methods, run.labelling.teacher_methods]
+    return run.cached_pairs(inputs, partial(_pairs, run, rules))
+
+
+def _shares(run: Run) -> dict[str, float]:
+    return method_shares(row["method"] for row in run.rules.records(run.data.rows_with_nouns))
+
+
+def _pairs(run: Run, rules: WiderRules, funnel: Funnel) -> Iterator[pa.Table]:
+    rows, seed = run.data.rows_with_nouns, run.settings.seed
+    rule_methods, teacher_methods = run.labelling.rule_methods, run.labelling.teacher_methods
+    questions, shares = _questions(run, rules, funnel), _shares(run)
+    if teacher_methods is not None:
+        shares = {method: share for method, share in shares.items() if method in teacher_methods}
+    shortlist = partial(Shortlist, rows=rows, rules=rules, budget=_rows_per_image(run), shares=shares, seed=seed)
     with funnel.timing("compose"):
-        compose = Compose(
-            questions, rows, rules, False, shortlist=shortlist(questions, ruled=ruled), **run.clip_filter()
-        )
+        chosen = shortlist(questions, rule_methods=rule_methods)
+        compose = Compose(questions, rows, rules, swap_colors=False, shortlist=chosen, **clip_filter(run))
     with funnel.timing("absent"):
         plain = absent_questions(questions, rules)
-        few = shortlist(plain, ruled=["exist", "number", "yes/no"] if "absent" in ruled else [])
-        absent = Absent(plain, rows, rules, few, seed=settings.seed)
-    initial_answers = InitialAnswers(rules, optional=set(rules.methods) - {*ruled, "absent"})
+        chosen = shortlist(plain, rule_methods=["exist", "number", "yes/no"] if "absent" in rule_methods else [])
+        absent = Absent(plain, rows, rules, chosen, seed=seed)
+    initial_answers = InitialAnswers(rules, optional=set(rules.methods) - {*rule_methods, "absent"})
     agreement = Agreement(rules.detections)
 
-    log.info("Pairing %s questions with %s images.", f"{len(questions):,}", f"{len(run.data.images):,}")
+    log.info("Pairing %s questions with %s images.", f"{len(questions):,}", f"{len(run.images):,}")
     for images in bar("Pairing", run.image_shards()):
         pairs = by_image(images, [funnel.map("compose", compose, images), funnel.map("absent", absent, images)])
         yield funnel.map("agreement", agreement, funnel.map("initial answers", initial_answers, pairs))
+
+
+def _screen(run: Run, rows: Shards) -> Shards:
+    return rows.map("screen", Screen(run.labelling.min_confidence or 0))
+
+
+def _balance(run: Run, rows: Shards) -> Shards:
+    shares = _shares(run)
+    if run.sees_pictures and "exist" in shares:  # Both the detector and the teacher vouch for these rows.
+        shares["exist"] *= 2
+    balance = Balance(
+        rows.tables(list(Balance.columns)),
+        run.data.rows_with_nouns,
+        round(_rows_per_image(run) * len(run.images)),
+        shares,
+        per_image=math.ceil(_IMAGE_CAP * _rows_per_image(run)),
+        per_question=_QUESTION_CAP,
+        seed=run.settings.seed,
+    )
+    return rows.map("balance", balance)
+
+
+def forecast(run: Run) -> Forecast:
+    before = preparation(run)
+    if run.plan.picture_teachers and _checks_nouns(run):
+        before = asking(run, before, "noun check", _NOUNS_CHECKED * len(run.images))
+    pairs = round(_LABELLED_PER_KEPT * _rows_per_image(run) * len(run.images))
+    return replace(before, rows=pairs, rows_are="at most")
+
+
+SCREEN = Step(_screen)
+BALANCE = Step(_balance, forecast=lambda run, before: replace(before, rows=before.rows // _LABELLED_PER_KEPT))
+BALANCED = Recipe("balanced", make_pairs, [RANK, LABEL, SCREEN, BALANCE, SAMPLE], forecast, decide, budget)

@@ -1,41 +1,54 @@
-"""The recipes, and which one a corpus gets by default."""
-
-from collections.abc import Callable
-from typing import NamedTuple
+"""The recipes, and which one a run gets. To add one, write its file and list it here."""
 
 import pyarrow.compute as pc
 
 from kddaug_hf.corpus.store import Corpus
-from kddaug_hf.recipes import balanced, paper, templates
-from kddaug_hf.recipes.run import Run
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.pipeline.recipe import Recipe
+from kddaug_hf.recipes.balanced import BALANCED
+from kddaug_hf.recipes.paper import BASIC, EXTRA
+from kddaug_hf.recipes.templates import TEMPLATES
 from kddaug_hf.scenes.families import families_of
-from kddaug_hf.steps.shards import Shards
+from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.settings.base import flag
+
+RECIPES = {recipe.name: recipe for recipe in (BALANCED, BASIC, EXTRA, TEMPLATES)}
 
 
-class Recipe(NamedTuple):
-    """`schedule` is how `train` uses the rows. One that reads `scenes` needs no teacher."""
-
-    name: str
-    make_rows: Callable[[Run], Shards]
-    schedule: str = "mixed"
-    scenes: bool = False
-
-
-RECIPES = {
-    recipe.name: recipe
-    for recipe in (
-        Recipe("balanced", balanced.make_rows),
-        Recipe("basic", paper.make_rows, "finetune"),
-        Recipe("extra", paper.make_rows, "finetune"),
-        Recipe("templates", templates.make_rows, "joint", scenes=True),
-    )
-}
+def named_recipe(given: str | Recipe | None) -> Recipe | None:
+    if not isinstance(given, str):
+        return given
+    if given not in RECIPES:
+        raise KddaugError(f"--recipe must be one of {', '.join(RECIPES)}, not {given!r}.")
+    return RECIPES[given]
 
 
 def default_recipe(corpus: Corpus) -> Recipe:
-    scenic = "scenes" in corpus.configs
-    if scenic and corpus.has_training_rows:  # Only a rendered world of shapes, as CLEVR's, surely lists everything.
-        scenes = corpus.table("scenes").filter(pc.field("split") == "train")
-        families = families_of(scenes, corpus.configs["scenes"]["complete"])
-        scenic = families.complete and families.noun == "shape"
-    return RECIPES["templates" if scenic else "balanced"]
+    if "scenes" not in corpus.configs:
+        return BALANCED
+    if not corpus.has_training_rows:
+        return TEMPLATES
+    # Only a rendered world of shapes, such as CLEVR's, surely lists everything in its scenes.
+    scenes = corpus.table("scenes").filter(pc.field("split") == "train")
+    families = families_of(scenes, corpus.configs["scenes"]["complete"])
+    return TEMPLATES if families.complete and families.noun == "shape" else BALANCED
+
+
+def unused_options(recipe: Recipe) -> dict[str, str]:
+    """The options that are for another of our recipes, each with that recipe's name."""
+    if recipe not in RECIPES.values():
+        return {}
+    owners = {name: setting.metadata.get("recipe") for name, (setting, _) in AugmentSettings.options().items()}
+    return {name: owner for name, owner in owners.items() if owner and owner != recipe.name}
+
+
+def require_fitting_settings(recipe: Recipe, settings: AugmentSettings) -> None:
+    """Refuse a setting that `recipe` would ignore."""
+    values, defaults, pairs = settings.values(), AugmentSettings().values(), settings.pairs
+    for name, owner in unused_options(recipe).items():
+        if values[name] not in (defaults[name], 0):
+            raise KddaugError(f"{flag(name)} is for --recipe {owner}, and this run's is {recipe.name}.")
+    if recipe.scenes and (settings.labels.names_teachers or pairs.keep or pairs.keep_initial < 1):
+        raise KddaugError(f"The {recipe.name} recipe answers from the scenes, so it takes no teacher or CLIP option.")
+    if pairs.clip and pairs.keep is None and min(recipe.kept_share, pairs.keep_initial) == 1:
+        raise KddaugError("--clip names the model for --keep or --keep-initial; give one of those too.")

@@ -16,9 +16,10 @@ PublicFunction = Callable[..., dict[str, Any]]
 
 
 def option(default: Any, text: str, **limits: Any) -> Any:
-    """A field with its help `text`, and any of `choices`, `least`, `above`, `most`, `metavar` and `path`.
+    """A field with its help `text`, and any of `choices`, `least`, `above`, `most`, `metavar`, `path`, `recipe`.
 
-    An option whose default is a tuple may be repeated. A `path` is recorded without its folders.
+    An option whose default is a tuple may be repeated. A `path` is recorded without its folders. With a
+    `recipe`, the option is for that recipe alone.
     """
     return field(default=default, metadata={"help": text, **limits})
 

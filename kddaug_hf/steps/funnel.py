@@ -1,6 +1,7 @@
 """The account of a run: rows kept and dropped at each step, with reasons."""
 
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 from datasets import Dataset
-from datasets.fingerprint import generate_random_fingerprint
 
 from kddaug_hf.transforms.base import Tally, Transform
 
@@ -26,19 +26,33 @@ class Funnel:
         yield
         self._seconds[step] += time.monotonic() - started
 
-    def count(self, step: str, kept: int, dropped: dict[str, int] | None = None, seconds: float = 0) -> None:
+    def count(
+        self,
+        step: str,
+        kept: int,
+        dropped: dict[str, int] | None = None,
+        seconds: float = 0,
+        examples: dict[str, Any] | None = None,
+    ) -> None:
         self._seconds[step] += seconds
         self._tallies[step].kept += kept
         self._tallies[step].dropped.update(dropped or {})
+        self._tallies[step].examples = (examples or {}) | self._tallies[step].examples
 
     def map(self, step: str, transform: Transform, rows: pa.Table) -> pa.Table:
         """Run `transform` over `rows` through `datasets.map`, as one batch, and count it."""
         transform.tally, output = Tally(), transform.features.arrow_schema.empty_table()
         if len(rows):  # `map` over no rows would lose the columns.
             with self.timing(step):
-                dataset = Dataset(rows, fingerprint=generate_random_fingerprint()).with_format("arrow")
-                output = dataset.map(transform, batched=True, batch_size=None, features=transform.features)[:]
-        self.count(step, transform.tally.kept, transform.tally.dropped)
+                dataset = Dataset(rows, fingerprint=uuid.uuid4().hex).with_format("arrow")
+                output = dataset.map(
+                    transform,
+                    batched=True,
+                    batch_size=None,
+                    features=transform.features,
+                    new_fingerprint=uuid.uuid4().hex,
+                )[:]
+        self.count(step, transform.tally.kept, transform.tally.dropped, examples=transform.tally.examples)
         return output
 
     def steps(self) -> list[dict[str, Any]]:
@@ -48,6 +62,7 @@ class Funnel:
                 "rows_in": tally.kept + tally.dropped.total(),
                 "rows_out": tally.kept,
                 "dropped": dict((+tally.dropped).most_common()),
+                "examples": tally.examples,
                 "seconds": round(self._seconds[step], 2),
             }
             for step, tally in self._tallies.items()

@@ -42,6 +42,9 @@ class Shards:
     def path(self, shard: int) -> Path:
         return self.folder / f"{shard:05d}.parquet"
 
+    def has(self, shard: int) -> bool:
+        return self.path(shard).exists() and self.path(shard).with_suffix(".tally").exists()
+
     def read(self, shard: int, columns: list[str] | None = None) -> pa.Table:
         return pq.read_table(self.path(shard), columns=columns)
 
@@ -85,12 +88,15 @@ def map_shards(
     shards, funnel = Shards(folder, count, []), Funnel()
     with funnel.timing(step):
         mine = range(processes().process_index, count, processes().num_processes)
-        if left := [shard for shard in mine if not shards.path(shard).exists()]:
+        if left := [shard for shard in mine if not shards.has(shard)]:
             prepare()
         reported = time.monotonic()
         for shard in bar(step, left):
             rows = Funnel().map(step, transform, read(shard))
-            _write_json(transform.tally.dropped, shards.path(shard).with_suffix(".json"))
+            _write_json(
+                {"dropped": transform.tally.dropped, "examples": transform.tally.examples},
+                shards.path(shard).with_suffix(".tally"),
+            )
             write_shard(rows, shards.path(shard))
             if shard == left[0]:  # The rest are about as large, and all are stored once more in the corpus.
                 require_space(folder, shards.path(shard).stat().st_size * (len(left) + count), f"The step `{step}`")
@@ -100,5 +106,5 @@ def map_shards(
         processes().wait_for_everyone()
     funnel.count(step, shards.rows)
     for shard in range(count):
-        funnel.count(step, 0, json.loads(shards.path(shard).with_suffix(".json").read_text()))
+        funnel.count(step, 0, **json.loads(shards.path(shard).with_suffix(".tally").read_text()))
     return Shards(folder, count, funnel.steps())

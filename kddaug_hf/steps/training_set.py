@@ -6,18 +6,21 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kddaug_hf.arrays import image_mask
 from kddaug_hf.atomic import lock_for_creation
 from kddaug_hf.corpus.schema import NO_OBJECTS, with_columns
 from kddaug_hf.corpus.store import Corpus
-from kddaug_hf.digests import digest
+from kddaug_hf.digests import digest, lowest_share
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.tagger import tagger_version
 from kddaug_hf.progress import log
 from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.steps.shards import write_shard
+from kddaug_hf.text.language import are_english
 from kddaug_hf.text.lexicon import Lexicon
-from kddaug_hf.text.questions import are_english
 from kddaug_hf.transforms import Detections, Nouns, detections, detector_nouns
+
+AUDIT_SHARE = 0.05
 
 
 class TrainingSet:
@@ -31,6 +34,16 @@ class TrainingSet:
         if not are_english(asked := self.rows["question"].unique().slice(0, 5000).to_pylist()):
             raise KddaugError(f"The questions of {corpus.name} do not seem to be English, as they must: {asked[0]!r}.")
         self.images: list[str] = self.rows["image_id"].unique().to_pylist()
+
+    @cached_property
+    def audit_images(self) -> list[str]:
+        """The images that are kept from any teacher trained here. They do not depend on the run's seed."""
+        return lowest_share(self.images, AUDIT_SHARE, seed=2**40)
+
+    @cached_property
+    def in_audit(self) -> pa.ChunkedArray:
+        """Whether each row is about one of the `audit_images`."""
+        return image_mask(self.rows, self.audit_images)
 
     @cached_property
     def lexicon(self) -> Lexicon:

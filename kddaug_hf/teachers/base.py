@@ -1,8 +1,14 @@
 """What a teacher is."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import pyarrow as pa
+from torch import Tensor
+
+from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.settings.training import ModelSettings
 
 
 class Candidate(NamedTuple):
@@ -24,3 +30,39 @@ class Teacher(Protocol):
 
     def answer(self, pairs: pa.Table) -> list[list[Candidate]]:
         """A few answers for each pair, best first; none if it declines. `pairs` has the columns of question rows."""
+
+
+@runtime_checkable
+class Classifier(Protocol):
+    """A teacher with a fixed list of `answers` may give logits for them all, which is much faster than `answer`."""
+
+    identity: str
+    answers: list[str]
+    has_bias_branch: bool
+
+    def remember(self, questions: Iterable[str]) -> None:
+        """Do now whatever depends on these questions alone."""
+
+    def opinion(self, pairs: pa.Table) -> tuple[list[str], Tensor]:
+        """Answers, and their logits: (1, pairs, answers), or with a bias branch (2, ...), the in-domain ones first."""
+
+
+@dataclass(frozen=True)
+class LoadedTeacher:
+    """A teacher, with the `name` and `revision` that the manifest records.
+
+    `unseen` is a digest of the training images that were kept from it, if that is known.
+    """
+
+    teacher: Teacher | Classifier
+    record: dict[str, Any]
+    unseen: str | None = None
+
+
+class TeacherKind(NamedTuple):
+    """How to recognise one kind of teacher by its name, what it looks at, and how to load it for a corpus."""
+
+    name: str
+    matches: Callable[[Any], bool]
+    needs: Callable[[Any], str | None]
+    load: Callable[[Any, Corpus, ModelSettings], LoadedTeacher]

@@ -4,12 +4,18 @@ import json
 import os
 import uuid
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
-from kddaug_hf.teachers.base import Candidate
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.progress import bar
+from kddaug_hf.teachers.base import Candidate, Classifier, Teacher
+
+_PAIRS_AT_ONCE = 256
 
 
 class AnswerCache:
@@ -64,3 +70,35 @@ class AnswerCache:
                     key, candidates = json.loads(line)
                     self._answers.setdefault(key, [Candidate(*candidate) for candidate in candidates])
                     self._bytes_read[path] += len(line)
+
+
+class CachedTeacher:
+    """Asks `teacher` only what it was never asked, a few pictures at a time, and shows the progress."""
+
+    def __init__(self, teacher: Teacher, pictures: PictureStore) -> None:
+        self.teacher, self.identity, self.needs = teacher, teacher.identity, teacher.needs
+        self._cache = AnswerCache(teacher.identity, pictures)
+
+    def answer(self, pairs: pa.Table) -> list[list[Candidate]]:
+        keys, images = self._cache.keys(pairs), pairs["image_id"].to_pylist()
+        missing = sorted(self._cache.missing(keys), key=images.__getitem__)
+        with bar("Asking the teacher", total=len(missing)) as progress:
+            for start in range(0, len(missing), _PAIRS_AT_ONCE):
+                positions = missing[start : start + _PAIRS_AT_ONCE]
+                answers = self.teacher.answer(pairs.take(positions))
+                if len(answers) != len(positions):
+                    raise KddaugError(f"The teacher gave {len(answers)} lists of answers for {len(positions)} pairs.")
+                self._cache.store({keys[i]: _plain(given) for i, given in zip(positions, answers, strict=True)})
+                progress.update(len(positions))
+        return [self._cache[key] for key in keys]
+
+
+def _plain(candidates: list[Candidate]) -> list[Candidate]:
+    return [Candidate(str(answer), float(probability)) for answer, probability in candidates]
+
+
+def with_cache(teacher: Any, corpus: Corpus) -> Teacher | Classifier:
+    """`teacher`, with its answers cached if it looks at pictures. The others answer faster than a cache is read."""
+    if isinstance(teacher, Classifier) or getattr(teacher, "needs", None) != "images":
+        return teacher
+    return CachedTeacher(teacher, PictureStore(corpus))

@@ -40,6 +40,5 @@ class Agreement(Transform):
         agrees = list_lengths(rows["labels"]) > 0
         pairs = text_records(rows.select(["image_id", "question", "nouns"]).filter(~agrees))
         agrees[~agrees] = [self._agrees(**pair) for pair in pairs]
-        kept = rows.filter(agrees)
-        self.tally.dropped["it speaks of several where there is one, or of one in a crowd"] += len(rows) - len(kept)
-        return kept
+        self.tally.drop("it speaks of several where there is one, or of one in a crowd", rows, ~agrees)
+        return rows.filter(agrees)

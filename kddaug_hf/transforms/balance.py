@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from enum import Enum
 
 import numpy as np
 import pyarrow as pa
@@ -14,17 +15,22 @@ from kddaug_hf.text.questions import question_key
 from kddaug_hf.transforms.base import Rows, Transform, as_table
 from kddaug_hf.transforms.pair_ids import mix, pair_hashes
 
-_REASONS = (
-    "its image has enough rows",
-    "its question has enough rows",
-    "its answer type would be more than half of the rows",
-    "its question and answer have enough rows",
-    "its method has enough rows",
-    "its question nearly always has this one of yes and no",
-)
 _LOPSIDED = 3
 _OVERFLOW = 2.5  # A method may take this many times its share, where others cannot fill theirs.
 _ZEROS = 0.12
+
+
+class Fate(Enum):
+    KEPT = "kept"
+    IMAGE_FULL = "its image has enough rows"
+    QUESTION_FULL = "its question has enough rows"
+    TYPE_FULL = "its answer type would be more than half of the rows"
+    ANSWER_FULL = "its question and answer have enough rows"
+    METHOD_FULL = "its method has enough rows"
+    LOPSIDED = "its question nearly always has this one of yes and no"
+
+
+_CODES = {fate: code for code, fate in enumerate(Fate)}
 
 
 def method_shares(methods: Iterable[str]) -> dict[str, float]:
@@ -80,12 +86,12 @@ class Balance(Transform):
         even = (cell == opposite) | (
             rounds < _LOPSIDED * (1 + occurrences(opposite, np.sort(np.concatenate([cell, given]))))
         )
-        order = self._keep(order, even[order], 6)
+        order = self._keep(order, even[order], Fate.LOPSIDED)
         turns[order] = rank_within(method[order]) / weights[method[order]]
         order = order[np.argsort(turns[order], kind="stable")]
-        order = self._keep(order, turns[order] < _OVERFLOW * budget, 5)
-        for reason, (groups, cap) in enumerate(((image, per_image), (question, per_question)), 1):
-            order = self._keep(order, rank_within(groups[order]) < cap, reason)
+        order = self._keep(order, turns[order] < _OVERFLOW * budget, Fate.METHOD_FULL)
+        order = self._keep(order, rank_within(image[order]) < per_image, Fate.IMAGE_FULL)
+        order = self._keep(order, rank_within(question[order]) < per_question, Fate.QUESTION_FULL)
         # A source that is mostly of one answer type may stay so.
         counts = Counter(original["answer_type"].to_pylist())
         limits = np.array([max(0.5, counts[name] / len(original)) if name != "other" else 1 for name in types.values])
@@ -93,16 +99,17 @@ class Balance(Transform):
         totals = np.arange(min(budget, len(order)) + 1)
         total = totals[np.minimum(supply, np.floor(totals[:, None] * limits)).sum(1) >= totals].max()
         if total:  # Otherwise one type is all there is.
-            order = self._keep(order, rank_within(kind[order]) < np.floor(total * limits)[kind[order]], 3)
-        self._keep(order, np.arange(len(order)) < (total or budget), 4)
-        super().__init__(digest(self._pairs[self._fates == 0].tobytes().hex(), seed))
+            order = self._keep(order, rank_within(kind[order]) < np.floor(total * limits)[kind[order]], Fate.TYPE_FULL)
+        self._keep(order, np.arange(len(order)) < (total or budget), Fate.ANSWER_FULL)
+        super().__init__(digest(self._pairs[self._fates == _CODES[Fate.KEPT]].tobytes().hex(), seed))
 
-    def _keep(self, order: np.ndarray, kept: np.ndarray, reason: int) -> np.ndarray:
-        self._fates[order[~kept]] = reason
+    def _keep(self, order: np.ndarray, kept: np.ndarray, otherwise: Fate) -> np.ndarray:
+        self._fates[order[~kept]] = _CODES[otherwise]
         return order[kept]
 
     def apply(self, rows: pa.Table) -> pa.Table:
         fates = self._fates[np.searchsorted(self._pairs, pair_hashes(rows, self._seed))]
-        for fate, reason in enumerate(_REASONS, 1):
-            self.tally.dropped[reason] += int((fates == fate).sum())
-        return rows.filter(fates == 0)
+        for fate, code in _CODES.items():
+            if fate is not Fate.KEPT:
+                self.tally.drop(fate.value, rows, fates == code)
+        return rows.filter(fates == _CODES[Fate.KEPT])

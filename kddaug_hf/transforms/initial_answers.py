@@ -42,9 +42,9 @@ class InitialAnswers(Transform):
 
         labels, fates = [], []
         cases = text_records(rows.select(["image_id", "method", "nouns", "question"]).take(first))
-        for row, ruled in zip(cases, applies[first], strict=True):
+        for row, has_rule in zip(cases, applies[first], strict=True):
             answers, fate = None, _KEPT
-            if ruled:
+            if has_rule:
                 answers = self.rules.answers(row["image_id"], row["method"], row["nouns"], row["question"])
                 if not answers:
                     fate = _UNANSWERED
@@ -54,8 +54,8 @@ class InitialAnswers(Transform):
             fates.append(_KEPT if row["method"] in self._optional else fate)
 
         fate_of = np.array(fates, np.int8)[case]
-        self.tally.dropped["the rule gives no answer"] += int((fate_of == _UNANSWERED).sum())
-        self.tally.dropped["a human answer on the image contradicts the rule"] += int((fate_of == _CONTRADICTED).sum())
+        self.tally.drop("the rule gives no answer", rows, fate_of == _UNANSWERED)
+        self.tally.drop("a human answer on the image contradicts the rule", rows, fate_of == _CONTRADICTED)
         columns: dict[str, list[object]] = {
             "answer": [answers[0] if answers else None for answers in labels],
             "labels": [answers or None for answers in labels],

@@ -7,11 +7,12 @@ import pyarrow.compute as pc
 
 from kddaug_hf.corpus.schema import ROW_SCHEMA
 from kddaug_hf.digests import digest
+from kddaug_hf.teachers.base import Classifier, Teacher
 from kddaug_hf.text.forms import Template
 from kddaug_hf.text.questions import question_type
 from kddaug_hf.transforms.base import Rows, Transform
 from kddaug_hf.transforms.detections import Detections
-from kddaug_hf.transforms.label import Label, Teacher
+from kddaug_hf.transforms.label import Label
 
 _ONE, _MANY = Template("Is there a ", " in the picture?", False), Template("Are there ", " in the picture?", True)
 _LEAST_CONFIDENCE = 0.5
@@ -20,7 +21,9 @@ _LEAST_CONFIDENCE = 0.5
 class NounCheck(Transform):
     """Maps rows with an `image_id` to one row for each of the image's detected `nouns` that the `teachers` confirm."""
 
-    def __init__(self, detections: Detections, nouns: Collection[str], teachers: Sequence[Teacher], rows: Rows) -> None:
+    def __init__(
+        self, detections: Detections, nouns: Collection[str], teachers: Sequence[Teacher | Classifier], rows: Rows
+    ) -> None:
         self._detections, self._nouns, self._label = detections, nouns, Label(teachers, rows, weights="average")
         super().__init__(digest(detections.identity, sorted(nouns), self._label.identity))
 
@@ -34,17 +37,16 @@ class NounCheck(Transform):
             if (question := _ONE.fill(noun) or _MANY.fill(noun))
         ]
         answered = self._label(pa.Table.from_pylist(asked, ROW_SCHEMA))
-        kept = answered.filter(
-            (pc.utf8_lower(pc.field("answer")) == "yes") & (pc.field("confidence") >= _LEAST_CONFIDENCE)
-        )
-        self.tally.dropped["the teacher does not see the detected object"] += len(answered) - len(kept)
-        return kept
+        says_yes = pc.equal(pc.utf8_lower(answered["answer"]), "yes").to_numpy()
+        seen = says_yes & (answered["confidence"].to_numpy() >= _LEAST_CONFIDENCE)
+        self.tally.drop("the teacher does not see the detected object", answered, ~seen)
+        return answered.filter(seen)
 
-    def confirmed(self, outputs: Iterable[pa.Table]) -> Detections:
-        """The detections without those that are missing from this transform's `outputs` for all the images."""
+    def confirmed(self, outputs: Iterable[pa.Table], images: Iterable[str]) -> Detections:
+        """The detections without those that are missing from this transform's `outputs` for these `images`."""
         seen = {
             (row["image_id"], row["nouns"][0])
             for rows in outputs
             for row in rows.select(["image_id", "nouns"]).to_pylist()
         }
-        return self._detections.without(set(self._doubted(self._detections.images)) - seen)
+        return self._detections.without(set(self._doubted(images)) - seen)

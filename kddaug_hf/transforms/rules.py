@@ -8,7 +8,7 @@ from kddaug_hf.arrays import text_records
 from kddaug_hf.corpus.vocabularies import scaled_count
 from kddaug_hf.digests import digest
 from kddaug_hf.text.answers import normalize
-from kddaug_hf.text.questions import question_key
+from kddaug_hf.text.questions import is_counting, question_key
 from kddaug_hf.transforms.base import Rows, as_table
 from kddaug_hf.transforms.detections import Detections
 
@@ -45,7 +45,7 @@ class Rules:
         self._source_answers: dict[str, dict[str, str]] = defaultdict(dict)
         self._human: dict[tuple[str, str, str], list[str]] = defaultdict(list)
         for row in records:
-            answer = normalize(row["answer"])
+            answer = normalize(row["answer"], is_counting(row["question"]))
             if row["method"] == "color":
                 colors[answer] += 1
             if row["method"] == "what":
@@ -59,7 +59,8 @@ class Rules:
             if row["method"] in self.methods:
                 answers = self.answers(row["image_id"], row["method"], row["nouns"], row["question"])
                 same = detections.lexicon.noun if row["method"] == "what" else str
-                right = same(normalize(row["answer"])) in (same(normalize(answer)) for answer in answers)
+                human = normalize(row["answer"], is_counting(row["question"]))
+                right = same(human) in (same(normalize(answer)) for answer in answers)
                 self._balance[row["key"]] += 1 if right else -1
         self.identity = digest(type(self).__name__, detections.identity, records)
 

@@ -11,7 +11,8 @@ from kddaug_hf.text.answers import answer_type, normalize
 from kddaug_hf.transforms.base import Transform
 
 _DENIAL = re.compile(
-    r"0|nothing|nobody|neither|nowhere|unknown|unanswerable|unsuitable.*|(?:no|not) .*|.*(?:n't|'s not|'re not)\b.*|"
+    r"0|none|n/a|nothing|nobody|neither|nowhere|unknown|unanswerable|unsuitable.*"
+    r"|(?:no|not) .*|.*(?:n't|'s not|'re not)\b.*|"
 )
 
 
@@ -31,6 +32,8 @@ class Screen(Transform):
         given = np.array([answer_type(answer or "") for answer in answers], str)[codes]
         denies = np.array([bool(_DENIAL.fullmatch(normalize(answer or ""))) for answer in answers], bool)[codes]
         wanted, method = (rows[name].to_numpy() for name in ("answer_type", "method"))
+        counts_none = (wanted == "number") & (forms == "none")
+        forms, given = np.where(counts_none, "0", forms), np.where(counts_none, "number", given)
         plain_no = np.isin(forms, ["no", "0"])
         floors = np.where(
             given == "yes/no", min(2 * self._min_confidence, (1 + self._min_confidence) / 2), self._min_confidence
@@ -45,6 +48,6 @@ class Screen(Transform):
         }
         kept = np.ones(len(rows), bool)
         for reason, faulty in faults.items():
-            self.tally.dropped[reason] += int((kept & faulty).sum())
+            self.tally.drop(reason, rows, kept & faulty)
             kept &= ~faulty
         return rows.filter(kept)

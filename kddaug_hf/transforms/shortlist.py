@@ -34,8 +34,8 @@ class Shortlist:
     """For each image, `budget` pairs of each method that a rule answers, and for the teachers their `shares` of it.
 
     A rule's pairs are spread over the image's objects. A teacher's pairs are those whose question was first asked
-    of the most similar scene, since a question takes more for granted than its nouns. `ruled` are the methods
-    that rules answer.
+    of the most similar scene, since a question takes more for granted than its nouns. Rules answer
+    the `rule_methods`.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class Shortlist:
         questions: Rows,
         rows: Rows,
         rules: WiderRules,
-        ruled: Collection[str],
+        rule_methods: Collection[str],
         budget: float,
         shares: Mapping[str, float],
         seed: int = 0,
@@ -58,21 +58,25 @@ class Shortlist:
         self._hashes = hashes((record["question"] for record in records), seed)
 
         applies = [rules.applies(r["question"], r["method"], r["nouns"]) for r in records]
-        self._ruled = np.array([a and r["method"] in ruled for a, r in zip(applies, records, strict=True)], bool)
-        self._plain = self._ruled | np.array([rules.form(r["question"], r["nouns"]) is not None for r in records], bool)
+        self._by_rule = np.array(
+            [a and r["method"] in rule_methods for a, r in zip(applies, records, strict=True)], bool
+        )
+        self._plain = self._by_rule | np.array(
+            [rules.form(r["question"], r["nouns"]) is not None for r in records], bool
+        )
         subjects = [
             f"{r['method']} {r['nouns']} {asked_color(r['question']) if r['method'] == 'attribute' else ''}"
             for r in records
         ]
         self._subject = factorize(pa.array(subjects, pa.string()))[0]
         method, methods = factorize(pa.array([record["method"] for record in records], pa.string()))
-        self._group = 2 * method + self._ruled
+        self._group = 2 * method + self._by_rule
         asked = [
             (_YES_NO_SURPLUS if name in ("yes/no", "exist", "attribute") else _OPEN_SURPLUS) * shares.get(name, 0)
             for name in methods
         ]
         self._quota = np.ceil(budget * np.array([[share, _RULE_SURPLUS] for share in asked]).ravel())
-        self.identity = digest(records, rules.identity, self._ruled.tolist(), self._quota.tolist(), seed)
+        self.identity = digest(records, rules.identity, self._by_rule.tolist(), self._quota.tolist(), seed)
 
     def __call__(self, images: list[str], owners: np.ndarray, questions: np.ndarray) -> np.ndarray:
         """The positions of the pairs to keep, among those of `images[owners]` with `questions`."""
@@ -85,7 +89,7 @@ class Shortlist:
         order = order[np.argsort(-merit[order])]  # No two are equal, so the faster, unstable sort will do.
 
         repeats = rank_within(owners[order] * len(self._subject) + self._subject[questions[order]]) * plain[order]
-        few = repeats < np.where(self._ruled[questions[order]], _WORDINGS, 1)
+        few = repeats < np.where(self._by_rule[questions[order]], _WORDINGS, 1)
         order = order[few][np.argsort(repeats[few], kind="stable")]
         groups = self._group[questions[order]]
         return np.sort(order[rank_within(owners[order] * len(self._quota) + groups) < self._quota[groups]])

@@ -9,6 +9,8 @@ from torch import Tensor
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.scores import cross_entropy
 
+_LEAST_PROBABILITY = 1e-3
+
 
 def in_domain_marks(bias_branches: Sequence[bool], marked: Sequence[bool]) -> list[bool]:
     """Whether each teacher is in-domain. A model with a bias branch is two teachers, the first in-domain."""
@@ -23,6 +25,18 @@ def dynamic_weights(reference: Tensor, logits: Tensor) -> Tensor:
     """
     distances = cross_entropy(reference, logits).clamp_min(1e-30)
     return distances / distances.sum(0)
+
+
+def with_fallback(logits: Tensor, bias: Tensor, reference: Tensor) -> Tensor:
+    """`logits`, in which the answers that a teacher did not score share what is left of its probability.
+
+    They share it as the question type's `bias` does. So an unsure generator is close to the bias, as an unsure
+    classifier is. logits: (teachers, pairs, answers), minus infinity where unscored. The others: (pairs, answers).
+    """
+    left = (1 - torch.sigmoid(logits).sum(2, keepdim=True)).clamp_min(0)
+    least = torch.where(reference > 0, _LEAST_PROBABILITY, 1e-13)
+    guess = torch.maximum(left * bias, least).clamp_max(1 - _LEAST_PROBABILITY)
+    return torch.where(logits.isneginf(), guess.logit(), logits)
 
 
 def fixed_weights(choice: str, in_domain: Sequence[bool]) -> list[float] | None:

@@ -35,6 +35,7 @@ class Templates(Transform):
     """
 
     reads = PER_IMAGE["scenes"]
+    version = 2
 
     def __init__(self, families: Families, asked: Iterable[tuple[str, str]] = (), **options: Any) -> None:
         self._families, self._settings = families, TemplateSettings(**options)
@@ -89,11 +90,19 @@ class Templates(Transform):
         made = pa.Table.from_pylist(distinct, ROW_SCHEMA).take(np.array(numbers, np.int64))
         codes = (spelt := Numbering())(pa.array(answers, pa.string()))
         labels = [
-            {"answer": a, "answer_type": answer_type(a), "labels": [a], "scores": [1.0], "confidence": 1.0}
+            {
+                "answer": a,
+                "answer_type": answer_type(a),
+                "labels": [a],
+                "scores": [1.0],
+                "confidence": 1.0,
+                "label_source": "rule",
+            }
             for a in spelt.values
         ]
         labelled = pa.Table.from_pylist(labels, ROW_SCHEMA).take(codes)
-        answered = {name: labelled[name] for name in ("answer", "answer_type", "labels", "scores", "confidence")}
+        columns = ["answer", "answer_type", "labels", "scores", "confidence", "label_source"]
+        answered = {name: labelled[name] for name in columns}
         made = with_columns(made, image_id=rows["image_id"].take(np.array(owners, np.int64)), **answered)
         return with_columns(made, question_id=pair_ids(made))
 

@@ -16,6 +16,10 @@ def _show_estimate(result: dict[str, Any]) -> None:
         f"{result['original_rows']:,} training rows about {result['images']:,} images would give {result['rows_are']} "
         f"{result['rows']:,} new rows, in roughly {math.ceil(result['seconds'] / 60):,} min. No rows were written."
     )
+    if result["requests"]:
+        print_text(f"It would send about {result['requests']:,} requests to the server, less those that are cached.")
+    for sentence in result["decisions"]:
+        print_text(sentence)
     if result["rows_are"] == "at most":
         print_text("That is a ceiling: with under a few hundred images, far fewer pairs make sense.")
 

@@ -10,14 +10,61 @@ from kddaug_hf.accuracy import accuracies
 from kddaug_hf.arrays import factorize, image_mask, list_lengths, rank_within
 from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.digests import lowest_share
-from kddaug_hf.recipes.audit import as_new_pairs
-from kddaug_hf.recipes.teachers import in_audit
+from kddaug_hf.pipeline.audit import as_new_pairs, ask_once
+from kddaug_hf.pipeline.run import Run
 from kddaug_hf.steps.training_set import TrainingSet
-from kddaug_hf.transforms import Label, Rules
+from kddaug_hf.transforms import Detections, Label, Rules
 
 _LEAST_ACCURACY = 70
 _RAREST, _MORE_ROWS = 0.05, 100
 _TEACHER_DOUBT, _RULE_DOUBT = 10, 5  # How many rows' worth of weight a guess has, against the rows that were scored.
+_KINDS = {
+    "color": "Colour questions",
+    "number": "Counting questions",
+    "what": "Questions for a kind of thing",
+    "exist": "Questions on whether an object is there",
+    "attribute": "Questions that check a colour",
+    "yes/no": "Other yes/no questions",
+    "other": "Other open questions",
+}
+
+
+def better_rules(run: Run, kind: type[Rules], detections: Detections) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The methods whose rule is used, and the reasons. The audit chooses them, unless the user said all or none."""
+    wanted = run.settings.labels.initial_answers
+    if not run.teachers or wanted is not None:
+        return (() if wanted is False else kind.methods), ()
+    asks_more = all(chosen.sees_pictures for chosen in run.teachers) and len(run.images) == len(run.data.images)
+    scores = compare_rules(run.data, lambda rows: kind(rows, detections), run.labeller, asks_more)
+    if run.sees_pictures:  # Such a teacher is always asked, and `Screen` keeps the rows on which both agree.
+        scores.pop("exist", None)
+    methods, reasons = [], []
+    for method, (rule, teacher) in scores.items():
+        if rule > teacher:
+            methods.append(method)
+        verdict = "The rule answers them." if rule > teacher else "The rule is not used."
+        reasons.append(
+            f"{_KINDS[method]}: the rule is right {rule:.0f}% of the time, the teacher {teacher:.0f}%. {verdict}"
+        )
+    if "exist" in methods:
+        methods.append("absent")
+    return tuple(methods), tuple(reasons)
+
+
+def teachable_methods(run: Run, rules: Rules) -> tuple[tuple[str, ...] | None, tuple[str, ...]]:
+    """The methods that a pair trained by default may label, and the reasons. Other teachers label all (None)."""
+    if run.settings.labels.names_teachers or run.sees_pictures:
+        return (None if run.teachers else ()), ()
+    methods, reasons = [], []
+    for method, (teacher, prior) in compare_prior(run.data, rules, run.labeller).items():
+        if can_teach(teacher, prior):
+            methods.append(method)
+        verdict = "It may label them." if method in methods else "It is too weak to label them."
+        reasons.append(
+            f"{_KINDS[method]}: the teacher is right {teacher:.0f}% of the time, "
+            f"a guess from the question type {prior:.0f}%. {verdict}"
+        )
+    return tuple(methods), tuple(reasons)
 
 
 def _weights(rows: pa.Table) -> np.ndarray:
@@ -34,9 +81,11 @@ def _expected(scores: np.ndarray, weights: np.ndarray, chosen: np.ndarray, guess
 
 
 def _teacher_scores(rows: pa.Table, tested: np.ndarray, label: Label) -> np.ndarray:
+    """Each `tested` row's score. A row that the teachers decline scores 0."""
     scores, asked = np.zeros(len(rows)), rows.filter(tested)
-    answers = label(asked.select(["image_id", "question", "question_type"]))["answer"]
-    scores[tested] = accuracies(answers.to_pylist(), asked)
+    labelled = ask_once(label, asked.drop_columns(["answer", "labels", "scores"]))
+    answers = labelled["answer"].take(pc.index_in(asked["question_id"], labelled["question_id"].combine_chunks()))
+    scores[tested] = accuracies(answers.fill_null("").to_pylist(), asked)
     return scores
 
 
@@ -48,7 +97,7 @@ def compare_rules(
     Rules are scored on each half of the images when fitted on the other, and teachers on the audited rows.
     `pretrained` teachers were not fitted here, so they also answer some more of the rows that the rules did.
     """
-    rows, held = data.rows_with_nouns, in_audit(data).to_numpy()
+    rows, held = data.rows_with_nouns, data.in_audit.to_numpy()
     methods, by_rule, weights = np.empty(len(rows), object), np.zeros(len(rows)), _weights(rows)
     half = image_mask(rows, lowest_share(data.images, 0.5, seed=2**41)).to_numpy()
     for tested in (half, ~half):
@@ -77,7 +126,7 @@ def compare_prior(
     data: TrainingSet, rules: Rules, labeller: Callable[[pa.Table], Label]
 ) -> dict[str, tuple[float, float]]:
     """For each method, the accuracy to expect of the teachers and of the prior, on audited rows that could be pairs."""
-    rows, held = data.rows_with_nouns, in_audit(data).to_numpy()
+    rows, held = data.rows_with_nouns, data.in_audit.to_numpy()
     records, weights, rest = rules.records(rows), _weights(rows), rows.filter(~held)
     methods = np.array([row["method"] for row in records], str)
     tested = np.array(

@@ -1,6 +1,8 @@
 """How often the labelling path is right, on human-answered rows that it was not fitted on."""
 
+import math
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -12,9 +14,41 @@ from kddaug_hf.accuracy import accuracies, percent
 from kddaug_hf.arrays import list_lengths
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.corpus.targets import Prior
+from kddaug_hf.digests import digest
+from kddaug_hf.hardware import processes
+from kddaug_hf.teachers.base import Candidate, Teacher
+from kddaug_hf.text.answers import ANSWER_TYPES, answer_type
 from kddaug_hf.transforms import InitialAnswers, Label, Rules
 
 _BANDS = (0, 0.3, 0.5, 0.7, 0.9, 1)
+
+
+def ask_once(label: Label, pairs: pa.Table) -> pa.Table:
+    """Label the same `pairs` on every process. The first asks the teachers, and the others find the answers cached."""
+    with processes().main_process_first():
+        return label(pairs)
+
+
+class AuditedProbabilities:
+    """Where `teacher` gives no probability, its accuracy on the `audited` rows with that type of answer stands in."""
+
+    def __init__(self, teacher: Teacher, audited: pa.Table) -> None:
+        self._teacher, self._audited, self.needs = teacher, audited, getattr(teacher, "needs", "")
+        self.identity = digest(teacher.identity, audited["question_id"].to_pylist())
+
+    @cached_property
+    def _accuracy(self) -> dict[str, float]:
+        answers = [given[0][0] if given else "" for given in self._teacher.answer(self._audited)]
+        scores = accuracies(answers, self._audited)
+        kinds = np.array([answer_type(answer) if answer else "" for answer in answers], str)
+        # One right and one wrong answer are added, so that a few rows give a value near a half.
+        return {kind: float(scores[kinds == kind].sum() + 1) / (sum(kinds == kind) + 2) for kind in ANSWER_TYPES}
+
+    def answer(self, pairs: pa.Table) -> list[list[Candidate]]:
+        return [[self._filled(*candidate) for candidate in given] for given in self._teacher.answer(pairs)]
+
+    def _filled(self, answer: str, probability: float) -> Candidate:
+        return Candidate(answer, self._accuracy[answer_type(answer)] if math.isnan(probability) else probability)
 
 
 def as_new_pairs(rows: pa.Table, rules: Rules) -> pa.Table:
@@ -42,7 +76,7 @@ def audit(
     pairs = (
         as_new_pairs(tested, fit(rest)) if fit else with_columns(tested, answer=nothing, labels=nothing, scores=nothing)
     )
-    labelled = labeller(rest)(pairs)
+    labelled = ask_once(labeller(rest), pairs)
     pairs = pairs.filter(pc.is_in(pairs["question_id"], labelled["question_id"].combine_chunks()))
 
     methods, initial = pairs["method"].to_pylist(), pairs["labels"].to_pylist()

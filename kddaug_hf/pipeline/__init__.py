@@ -1,0 +1,1 @@
+"""Running a recipe: its plan, the audit, and steps that are cached, counted and shared between processes."""

@@ -1,0 +1,96 @@
+"""What a dry run reports: how many rows a run would make, and about how long it would take on this machine."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import torch
+
+from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.models.tagger import load_tagger
+from kddaug_hf.pipeline.run import Run
+from kddaug_hf.steps.perception import needs_detection
+from kddaug_hf.students.classifiers.defaults import first_phase, hidden_size
+from kddaug_hf.training.schedules import with_options
+
+# Billions of operations that the default models need, with their measured overheads.
+_DETECT, _EMBED, _ENCODE, _ANSWER = 170, 50, 200, 4.5
+_SECONDS_A_STEP, _SECONDS_A_PAIR = 0.025, 2e-5
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """How many `rows` there would be, `exactly`, `about` or `at most`, and the expensive `steps` so far.
+
+    `asked` counts the questions that each teacher of pictures would get.
+    """
+
+    rows: int = 0
+    rows_are: str = "exactly"
+    images: int = 0
+    steps: tuple[dict[str, Any], ...] = ()
+    asked: int = 0
+
+    def with_step(self, name: str, items: int, seconds: float) -> "Forecast":
+        return replace(self, steps=(*self.steps, {"name": name, "items": items, "seconds": round(seconds, 1)}))
+
+
+def preparation(run: Run) -> Forecast:
+    """The work that comes before any pair: looking at the pictures, training a teacher, and the audit."""
+    corpus, plan, forecast = run.corpus, run.plan, Forecast(images=len(run.images))
+    if run.data.rows["nouns"].null_count:
+        load_tagger()  # The real run would stop without it.
+    pictures = corpus.require("images")["rows"] if "images" in corpus.configs else 0
+    if needs_detection(corpus, "objects", run.settings.models):
+        forecast = forecast.with_step("detect", pictures, _seconds(run, pictures * _DETECT))
+    if plan.uses_clip and "embeddings" not in corpus.configs:
+        forecast = forecast.with_step("embed", pictures, _seconds(run, pictures * _EMBED))
+    if plan.trains_pair:
+        phase = with_options(first_phase(run.settings.fit, len(run.data.rows)), run.settings.fit)
+        steps = phase.steps(len(run.data.rows))
+        rows, operations = steps * phase.batch_size, _pair_operations(run)["train"]
+        forecast = forecast.with_step(
+            "train a teacher", rows, _seconds(run, rows * operations) + steps * _SECONDS_A_STEP
+        )
+    if plan.picture_teachers:
+        images = len({*run.images, *run.data.audit_images})
+        forecast = forecast.with_step(
+            "encode pictures", images, _seconds(run, images * _ENCODE * plan.picture_teachers)
+        )
+        forecast = asking(run, forecast, "audit", int(run.data.in_audit.to_numpy().sum()))
+    return forecast
+
+
+def asking(run: Run, before: Forecast, step: str, pairs: int) -> Forecast:
+    """`before`, and a `step` that asks the teachers about this many `pairs`."""
+    operations = _ANSWER * run.plan.picture_teachers + _pair_operations(run)["answer"]
+    forecast = before.with_step(step, pairs, _seconds(run, pairs * operations) + pairs * _SECONDS_A_PAIR)
+    return replace(forecast, asked=before.asked + pairs)
+
+
+def _pair_operations(run: Run) -> dict[str, float]:
+    """Billions of operations that UpDn needs to `train` on one row, and to `answer` one pair."""
+    rows, regions, size = len(run.data.rows), 36, 517
+    if "features" in run.corpus.configs:
+        regions, size = next(run.corpus.batches("features", columns=["shape"], rows=1))[0][0].as_py()
+    width = hidden_size(run.settings.fit, rows)
+    classify = 2e-9 * width * (2 * width + 2 * min(3000, rows / 30) + size)
+    look = 2e-9 * width * size * regions
+    return {"train": 8 * (classify + look / 2 + 3e-8 * width**2), "answer": 3 * classify + look / 10}
+
+
+def _seconds(run: Run, operations: float) -> float:
+    return operations / (_speed(compute_dtype(run.settings.models.precision)) * processes().num_processes)
+
+
+@cache
+def _speed(dtype: torch.dtype) -> float:
+    """Billions of operations a second, in a matrix product of a transformer's size."""
+    inputs, weights = (torch.ones(rows, 768, dtype=dtype, device=processes().device) for rows in (1024, 3072))
+    seconds = []
+    for _ in range(8):
+        started = time.perf_counter()
+        (inputs @ weights.T)[0, 0].item()
+        seconds.append(time.perf_counter() - started)
+    return 2e-9 * 1024 * 768 * 3072 / sorted(seconds)[len(seconds) // 2]

@@ -1,0 +1,135 @@
+"""What a run will do, and why. Nothing here changes once it is made."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from kddaug_hf.corpus.manifest import imported_configs
+from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.settings.augmenting import AugmentSettings, LabelSettings
+from kddaug_hf.settings.names import TEACHER
+from kddaug_hf.teachers.kinds import kind_of
+from kddaug_hf.transforms import Rules
+from kddaug_hf.transforms.detect import PRESENT
+
+IMAGES_PER_SHARD = 500
+_PICTURES_PER_SHARD = 50  # A shard is labelled in one go, which is slow for a teacher that looks at pictures.
+_PAPER_OBJECT_THRESHOLD = 0.8
+
+
+@dataclass(frozen=True)
+class PlannedTeacher:
+    """A teacher that is not loaded yet. `name` may be a teacher object. `needs` is the config that it looks at."""
+
+    name: Any
+    kind: str
+    needs: str | None
+    in_domain: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is decided before any model runs, which is all that a dry run knows.
+
+    With `audit_chooses`, the one of `teachers` is the pretrained default, and a trained pair may replace it.
+    """
+
+    recipe: str
+    teachers: tuple[PlannedTeacher, ...]
+    trains_pair: bool
+    audit_chooses: bool
+    teacher_reason: str
+    object_threshold: float
+    kept_share: float
+    kept_initial_share: float
+    images_per_shard: int
+
+    @property
+    def uses_clip(self) -> bool:
+        return min(self.kept_share, self.kept_initial_share) < 1
+
+    @property
+    def picture_teachers(self) -> int:
+        return sum(teacher.needs == "images" for teacher in self.teachers)
+
+    def record(self) -> dict[str, Any]:
+        """For the manifest, which names the teachers among its models."""
+        return {name: value for name, value in vars(self).items() if name not in ("teachers", "teacher_reason")}
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The rest of the plan: who answers which pairs. The audit decides it, once the teachers are loaded.
+
+    A rule's answer is the whole label for the `rule_methods`, and replaces the in-domain teachers' for the
+    `mixed_methods` (True for all). Teachers are given pairs of the `teacher_methods` (None for all).
+    """
+
+    fit_rules: Callable[[pa.Table], Rules]
+    rule_methods: tuple[str, ...] = ()
+    mixed_methods: bool | tuple[str, ...] = True
+    teacher_methods: tuple[str, ...] | None = None
+    min_confidence: float | None = None
+    reasons: tuple[str, ...] = ()
+
+    def record(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("fit_rules", "reasons")}
+
+
+def make_plan(corpus: Corpus, settings: AugmentSettings, recipe: str, kept_share: float, labels: bool) -> Plan:
+    """`kept_share` is the recipe's default for --keep. A recipe that `labels` nothing gets no teacher."""
+    teachers, trains_pair, reason = _plan_teachers(corpus, settings.labels) if labels else ((), False, "")
+    threshold = settings.pairs.object_threshold
+    if threshold is None:
+        found = corpus.configs.get("objects", {"threshold": PRESENT})
+        threshold = found.get("threshold", _PAPER_OBJECT_THRESHOLD)
+    looks_at_pictures = any(teacher.needs == "images" for teacher in teachers)
+    return Plan(
+        recipe=recipe,
+        teachers=teachers,
+        trains_pair=trains_pair,
+        audit_chooses=bool(teachers) and not settings.labels.names_teachers,
+        teacher_reason=reason,
+        object_threshold=threshold,
+        kept_share=settings.pairs.keep or kept_share,
+        kept_initial_share=settings.pairs.keep_initial,
+        images_per_shard=_PICTURES_PER_SHARD if looks_at_pictures else IMAGES_PER_SHARD,
+    )
+
+
+def _plan_teachers(corpus: Corpus, settings: LabelSettings) -> tuple[tuple[PlannedTeacher, ...], bool, str]:
+    """The teachers to load, whether a pair is trained, and why."""
+    if settings.rules_only:
+        return (), False, "No teacher is used: the rules label alone, as was asked."
+    named = (*(_planned(name, True) for name in settings.in_domain_teacher), *map(_planned, settings.teacher))
+    if settings.train_teacher and named:
+        return named, True, "A teacher pair is trained on the data, as was asked, beside the teachers that were named."
+    if settings.train_teacher:
+        return (), True, "A teacher pair is trained on the data, as was asked."
+    if named:
+        return named, False, "The teachers were named."
+    if obstacle := _why_not_pretrained(corpus):
+        return (), True, f"A teacher pair is trained on the data, since {obstacle}."
+    reason = f"{TEACHER} teaches, unless a pair trained on the data scores higher in the audit."
+    return (PlannedTeacher(TEACHER, "pretrained", "images"),), False, reason
+
+
+def _planned(name: Any, in_domain: bool = False) -> PlannedTeacher:
+    kind = kind_of(name)
+    return PlannedTeacher(name, kind.name, kind.needs(name), in_domain)
+
+
+def _why_not_pretrained(corpus: Corpus) -> str | None:
+    if corpus.manifest["source"].get("layout", "vqa") == "vqa":
+        return "data in the official VQA layouts never gets a teacher that was trained on VQA, unless you name one"
+    if "images" not in corpus.configs:
+        return "the corpus has no pictures for a pretrained one to look at"
+    # Imported features serve every image; those of a detector would need the missing pictures too.
+    if "features" in imported_configs(corpus.configs):
+        pictures = PictureStore(corpus)
+        if not all(image in pictures for image in corpus.table(columns=["image_id"])[0].unique().to_pylist()):
+            return "some images have no picture for a pretrained one to look at"
+    return None

@@ -1,0 +1,85 @@
+"""Loading the teachers that a plan names, and choosing between the default ones."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.digests import digest
+from kddaug_hf.pipeline.audit import AuditedProbabilities, audit
+from kddaug_hf.pipeline.plan import Plan, PlannedTeacher
+from kddaug_hf.pipeline.trained_pair import train_pair
+from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.steps.training_set import TrainingSet
+from kddaug_hf.teachers.base import Classifier, Teacher
+from kddaug_hf.teachers.kinds import load_teacher
+from kddaug_hf.transforms import Label
+
+_FEWEST_AUDITED = 30
+
+
+@dataclass(frozen=True)
+class ChosenTeacher:
+    """A `teacher` with its place in a run, and its `record` for the manifest."""
+
+    teacher: Teacher | Classifier
+    record: dict[str, Any]
+    sees_pictures: bool
+    in_domain: bool
+    may_have_seen_audit: bool
+
+
+def load_planned(planned: PlannedTeacher, data: TrainingSet, settings: AugmentSettings) -> ChosenTeacher:
+    if planned.needs == "images":
+        PictureStore(data.corpus).require(data.images)
+    loaded = load_teacher(planned.name, data.corpus, settings.models)
+    teacher, role = loaded.teacher, "in-domain teacher" if planned.in_domain else "teacher"
+    if not isinstance(teacher, Classifier):
+        teacher = AuditedProbabilities(teacher, data.rows.filter(data.in_audit))
+    elif teacher.has_bias_branch:
+        role = "teacher pair"
+    if planned.kind == "pretrained":
+        role = f"pretrained {role}"
+    may_have_seen = loaded.unseen != digest(data.audit_images)
+    return ChosenTeacher(
+        teacher, {"role": role, **loaded.record}, planned.needs == "images", planned.in_domain, may_have_seen
+    )
+
+
+def choose_teachers(
+    planned: list[ChosenTeacher], plan: Plan, data: TrainingSet, settings: AugmentSettings
+) -> tuple[list[ChosenTeacher], str]:
+    """The `planned` teachers and a trained pair, or the better of the two, with a sentence that says why."""
+    if plan.trains_pair:
+        return [*planned, _trained_pair(data, settings)], plan.teacher_reason
+    if not plan.audit_chooses:
+        return planned, plan.teacher_reason
+
+    name, theirs = planned[0].record["name"], _audit_alone(data, planned[0])
+    if theirs["rows"] < _FEWEST_AUDITED:
+        return planned, f"{name} teaches: there are too few images to train a teacher, or for a sure audit."
+    scored = f"{theirs['accuracy']:.1f}% on {theirs['rows']:,} audited rows"
+    if theirs["accuracy"] >= min(90, theirs["prior"] + most_learnable(len(data.rows))):
+        return planned, (
+            f"{name} teaches: it scored {scored}, against {theirs['prior']:.1f}% for a guess from the question type. "
+            f"A pair trained on {len(data.rows):,} rows could not be expected to close that gap, so none was trained."
+        )
+    trained = _trained_pair(data, settings)
+    ours = _audit_alone(data, trained)["accuracy"]
+    if ours > theirs["accuracy"]:
+        return [trained], f"A pair trained on the data teaches: it scored {ours:.1f}%, and {name} {scored}."
+    return planned, f"{name} teaches: it scored {scored}, and a pair trained on the data {ours:.1f}%."
+
+
+def most_learnable(rows: int) -> float:
+    """A generous bound, in points, on how far a teacher trained on `rows` rows can beat the question-type prior."""
+    return max(0, 25 + 20 * math.log10(rows / 1000))
+
+
+def _trained_pair(data: TrainingSet, settings: AugmentSettings) -> ChosenTeacher:
+    folder = train_pair(data, settings)
+    return load_planned(PlannedTeacher(str(folder.resolve()), "stored", "features"), data, settings)
+
+
+def _audit_alone(data: TrainingSet, chosen: ChosenTeacher) -> dict[str, float]:
+    return audit(data.rows, data.in_audit, None, lambda rows: Label([chosen.teacher], rows, use_initial_answers=False))
