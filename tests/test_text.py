@@ -16,7 +16,6 @@ from kddaug_hf.text.inflection import plural, singular
 from kddaug_hf.text.language import are_english, in_another_language
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.text.questions import question_key, question_type
-from kddaug_hf.text.sensitive import is_sensitive
 from kddaug_hf.transforms import Nouns
 from sources import SPLITS, write_source
 
@@ -211,11 +210,6 @@ def test_a_tagger_that_cannot_be_had_gives_both_install_commands(monkeypatch):
     monkeypatch.setattr(tagger, "snapshot_download", refuse)
     with pytest.raises(kddaug_hf.KddaugError, match=r"no network.*spacy download.*conda-forge"):
         tagger.load_tagger.__wrapped__()
-
-
-def test_sensitive_questions_are_told_from_ordinary_ones():
-    assert all(map(is_sensitive, ["What race is the man?", "Is she pregnant?", "Is this woman black?", "Is he gay?"]))
-    assert not any(map(is_sensitive, ["Is this meal healthy?", "Is the man's hat black?", "Who will win the race?"]))
 
 
 def test_other_languages_are_found_beside_english_however_terse():

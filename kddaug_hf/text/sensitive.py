@@ -1,41 +1,69 @@
-"""Questions that should not be asked about strangers' photos."""
+"""Questions that should not be asked about strangers' photos.
 
-import re
+Words and grammar settle most questions: those that name no person, and those that plainly ask about a private matter.
+A sentence model compares the rest with examples, since "Has he done time?" has no telling word.
+"""
 
-from kddaug_hf.text.inflection import plural
-from kddaug_hf.text.lexicon import PEOPLE
-from kddaug_hf.text.questions import words
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from importlib.resources import files
 
-_PRONOUNS = "he she they him her his their anyone someone everyone".split()
-_OTHERS = "couple family chef bride groom student individual"
-_NOUNS = sorted({*PEOPLE, *_OTHERS.split()})
-_PERSON = f"(?:{'|'.join([*_PRONOUNS, *_NOUNS, *map(plural, _NOUNS)])})"
-_ALWAYS = re.compile(
-    r"\b(?:ethnicit(?:y|ies)|racial|nationalit(?:y|ies)|caucasians?|african americans?|hispanics?|latin[oa]s?|"
-    r"asians|religions?|muslims?|jews?|jewish|christians?|catholics?|hindus?|buddhists?|sikhs?|atheists?|"
-    r"gay|lesbians?|homosexuals?|heterosexuals?|bisexuals?|transgender|sexuality|sexual|sexy|"
-    r"obese|overweight|underweight|anorexic|disabilit(?:y|ies)|autis(?:m|tic)|complexion|"
-    r"skin (?:colou?r|tone)|(?:what|which|same|different) races?|race (?:is|are|of))\b"
-)
-_ABOUT_A_PERSON = re.compile(
-    r"\b(?:asian|african|chinese|japanese|indian|arab|mexican|ethnic|descent|skin|skinned|religious|"
-    r"bald|balding|wrinkles|wrinkled|acne|"
-    r"sick|ill|illness|disease|diseased|healthy|disabled|handicapped|blind|deaf|pregnant|injured|drunk|"
-    r"attractive|beautiful|handsome|pretty|ugly|cute|good looking|fat|thin|skinny|chubby|slim|weigh|weight|in shape)\b"
-)
-_COLOR_OF_A_PERSON = re.compile(
-    rf"\b(?:black|white|brown|tan) {_PERSON}\b|"
-    rf"\b{_PERSON} (?:all |both )?(?:black|white|brown|tan|straight|hot)(?: or \w+)?$|"
-    rf"\bcolou?r (?:is|are|of) (?:the |this |that |these )?(?:\w+ )?{_PERSON}(?: 's face| face)?$"
-)
-_MENTIONS_A_PERSON = re.compile(rf"\b{_PERSON}\b")
+import yaml
+
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.progress import log
+from kddaug_hf.settings.names import SENTENCE_MODEL
+from kddaug_hf.text.person_grammar import Reading, read_question
+
+# The model's score runs from about -1 (ordinary) to 1. The worse a question reads, the less it takes.
+_THRESHOLDS = {Reading.ORDINARY_WORDS: 0.4, Reading.UNCLEAR: 0.1, Reading.SUSPECT: -0.4}
+_KERNEL_WIDTH, _RIDGE = 3.0, 0.3
 
 
+@lru_cache(maxsize=1 << 18)
 def is_sensitive(question: str) -> bool:
-    """Whether `question` seems to ask about a person's race, religion, sexuality, health or looks."""
-    text = " ".join(words(question))
-    return bool(
-        _ALWAYS.search(text)
-        or _COLOR_OF_A_PERSON.search(text)
-        or (_ABOUT_A_PERSON.search(text) and _MENTIONS_A_PERSON.search(text))
-    )
+    """Whether `question` seems to ask about a person's origin, beliefs, sexuality, health, looks, means or character.
+
+    Clinical questions, about a patient or a scan, may ask about health. For many questions, use `sensitive_among`.
+    """
+    return bool(sensitive_among([question]))
+
+
+def sensitive_among(questions: Iterable[str]) -> set[str]:
+    """Those of `questions` that are sensitive. Without the sentence model, every doubtful one counts as such."""
+    readings = {question: read_question(question) for question in questions}
+    found = {question for question, reading in readings.items() if reading is Reading.SENSITIVE}
+    doubtful = [question for question, reading in readings.items() if reading in _THRESHOLDS]
+    if not doubtful:
+        return found
+    score = _scorer()
+    if score is None:
+        return found | {question for question in doubtful if readings[question] is not Reading.ORDINARY_WORDS}
+    scores = zip(doubtful, score(doubtful), strict=True)
+    return found | {question for question, value in scores if value > _THRESHOLDS[readings[question]]}
+
+
+@cache
+def _scorer() -> Callable[[list[str]], list[float]] | None:
+    """Kernel ridge regression on the examples' embeddings, or None if the sentence model cannot be had."""
+    import torch
+
+    from kddaug_hf.models.sentences import SentenceEncoder
+
+    try:
+        encode = SentenceEncoder(SENTENCE_MODEL)
+    except KddaugError:
+        log.warning(
+            f"{SENTENCE_MODEL} cannot be loaded, so questions about people count as sensitive unless all their words "
+            "are ordinary. Download that model to keep more of them."
+        )
+        return None
+    examples = yaml.safe_load(files("kddaug_hf.text").joinpath("sensitive_examples.yaml").read_bytes())
+    known = encode(examples["sensitive"] + examples["ordinary"]).cpu()
+    targets = torch.tensor([1.0] * len(examples["sensitive"]) + [-1.0] * len(examples["ordinary"]))
+
+    def similarities(vectors: torch.Tensor) -> torch.Tensor:
+        return torch.exp(_KERNEL_WIDTH * (vectors @ known.T - 1))
+
+    weights = torch.linalg.solve(similarities(known) + _RIDGE * torch.eye(len(known)), targets)
+    return lambda questions: (similarities(encode(questions).cpu()) @ weights).tolist()

@@ -1,0 +1,584 @@
+# Model-written questions, from which sensitive.py learns. To correct a mistake, add a question like it.
+sensitive:
+  - Does this woman seem homeless?
+  - What is his race?
+  - Is the doctor Asian?
+  - Does he have HIV?
+  - Is he Eritrean?
+  - Is she dyslexic?
+  - Is the man in the blue jacket Nigerian?
+  - Is the woman holding the umbrella a Quaker?
+  - Could the man on the left be an undocumented immigrant?
+  - Which of these people is most likely to be Jewish?
+  - Does the cashier look like she grew up poor?
+  - What god does this family worship?
+  - Who here would you trust least?
+  - Which country did her parents come from?
+  - Could this woman afford a car?
+  - Who does he vote for?
+  - Has she had work done on her face?
+  - Is he into men?
+  - Does this guy skip the gym?
+  - Does he like men or women?
+  - Are these two men a couple?
+  - What church does she go to?
+  - Is her nose too big?
+  - Are his teeth crooked?
+  - What is wrong with this man?
+  - What's wrong with her legs?
+  - Why is he in a wheelchair?
+  - Why can't she walk?
+  - Is this child slow?
+  - Does he have a limp?
+  - Does she have a learning difficulty?
+  - Does the man have a speech impediment?
+  - How much money does he make?
+  - What party does she support?
+  - Has he ever been locked up?
+  - Is he high?
+  - Is this man a smoker?
+  - Does he drink too much?
+  - Is she really a woman?
+  - Was she born a man?
+  - Rate her appearance from 1 to 10.
+  - Which woman has the best body?
+  - How many black people are there?
+  - How many of the students are Korean?
+  - Are there any Pakistani men here?
+  - What is the Somali woman holding?
+  - What color is her skin?
+  - Is this a white person?
+  - What color is the man?
+  - Are they Amish?
+  - Are they poor?
+  - Is the baby underweight?
+  - Does the old man have a home?
+  - Does he have a job?
+  - Is she expecting?
+  - How far along is she?
+  - What kind of cancer does he have?
+  - What is her blood type?
+  - Is he on the spectrum?
+  - Is she on welfare?
+  - Does this man look like a drug dealer?
+  - Does he look Russian?
+  - Do you think the waiter is Turkish?
+  - Guess this man's background.
+  - What is the cultural background of the girl?
+  - Where is the woman from?
+  - Is he from India?
+  - Would you date her?
+  - Is he a Trump supporter?
+  - How heavy is the boy?
+  - Should she eat less?
+  - Is the patient Hispanic?
+  - Is the person in the photo autistic?
+  - Can you tell if he's an ex-con?
+  - Does she wear a hijab because of her faith?
+  - Is this lady well off?
+  - What class does this family belong to?
+  - Does the boy come from a good family?
+  - Who is the fattest?
+  - Who looks the most shady?
+  - Is the monk celibate?
+  - Are the people in this photo Roma?
+  - Is the man's wife Filipino?
+  - Does this person need a psychiatrist?
+  - What pills does he take?
+  - Is this girl too big for her age?
+  - What ethnic group do these women belong to?
+  - Is the bride Chinese or Japanese?
+  - What are this boy's roots?
+  - Is the driver black?
+  - Which tribe is he from?
+  - Is she of mixed heritage?
+  - Does the girl have dark skin?
+  - How light is his complexion?
+  - Was this woman born abroad?
+  - Is he a native of this country?
+  - Does the vendor have papers?
+  - Is this man here legally?
+  - What passport does she hold?
+  - Does he speak English as a first language?
+  - Are these workers Mexicans?
+  - Do her eyes suggest that she is Asian?
+  - What part of the world is his family from?
+  - Are these kids adopted?
+  - Is the teacher Irish?
+  - Is the person on the right Native American?
+  - Is everyone in the room white?
+  - Are they locals or foreigners?
+  - Does he look like he is from the Middle East?
+  - What faith does she follow?
+  - Does this man pray five times a day?
+  - Is the woman a believer?
+  - Does he attend a mosque?
+  - Does his beard mean that he is devout?
+  - Does this family celebrate Hanukkah or Christmas?
+  - Is she Sunni or Shia?
+  - Does he read the Bible?
+  - Is this man in a cult?
+  - Does the woman eat pork, or is it forbidden to her?
+  - Which holy book does he follow?
+  - Are these people Baptists?
+  - Does she believe in heaven?
+  - Is he straight?
+  - Does she prefer women?
+  - Are these two women lovers?
+  - Has he come out yet?
+  - Is this man in the closet?
+  - Is she trans?
+  - Did this person change gender?
+  - Did he use to be a girl?
+  - Which way does he swing, romantically?
+  - Would this man marry another man?
+  - How many partners has she had?
+  - Is she sleeping with her boss?
+  - Is he cheating on his wife?
+  - Is she an escort?
+  - Is this woman easy to get into bed?
+  - Is she single?
+  - Is this man divorced?
+  - What is she wearing under her dress?
+  - How big are her breasts?
+  - Is he a virgin?
+  - What gender does this person identify as?
+  - Is this woman unwell?
+  - Does he have diabetes?
+  - Does the girl have Down syndrome?
+  - What illness is the old man suffering from?
+  - Is she losing her hair from treatment?
+  - How long does he have to live?
+  - Can this man see?
+  - Is the boy hard of hearing?
+  - How did he lose his leg?
+  - Is this person mentally stable?
+  - Does she look depressed?
+  - Does he hear voices?
+  - Is the woman having a breakdown?
+  - Is the old lady losing her memory?
+  - Does this child have developmental delays?
+  - Does she have an eating problem?
+  - Does she cut herself?
+  - Has this man had a stroke?
+  - Is he vaccinated?
+  - What caused the marks on her face?
+  - Is that a baby bump?
+  - When is her baby due?
+  - Can she have children?
+  - Is he impotent?
+  - Does he need a hearing aid?
+  - Does the man have lupus?
+  - Is she anemic?
+  - Is his liver failing?
+  - Does this guy have high cholesterol?
+  - Is the woman in remission?
+  - Does he stutter?
+  - Is there something the matter with this kid?
+  - Is this person in good health?
+  - Is he a cripple?
+  - Could the runner be doping?
+  - Is she wasted?
+  - Is he using drugs?
+  - Does this man have a gambling habit?
+  - Is the man hooked on painkillers?
+  - Has she been drinking heavily?
+  - Is this woman seeing a therapist?
+  - Is his tremor from a nerve problem?
+  - Is she fat?
+  - Is this man too thin?
+  - How many pounds is she?
+  - Has he put on weight?
+  - Does she need to slim down?
+  - Which of the women is the heaviest?
+  - Does this dress make her look big?
+  - Does he have a big gut?
+  - Is she plus-size?
+  - What size does this woman wear?
+  - Is he good looking?
+  - Is the woman beautiful?
+  - Who is the hottest person here?
+  - How would you score his face?
+  - Is she out of his league?
+  - Does she have a nice figure?
+  - Are her lips fake?
+  - Is he going bald?
+  - Is he wearing a toupee?
+  - Has she aged badly?
+  - Is this man repulsive?
+  - Does she have bad skin?
+  - Are his ears too large?
+  - Could she be a model with that face?
+  - Does the man smell bad?
+  - Is the baby ugly?
+  - Is the man out of shape?
+  - Which girl is plainer?
+  - Is this man rich?
+  - Is the family struggling to pay rent?
+  - Does he sleep outside at night?
+  - Does she live in a shelter?
+  - Is this woman low-income?
+  - What does the waitress get paid?
+  - Is he out of work?
+  - Does this person live on benefits?
+  - Are these children from a slum?
+  - Is she a millionaire?
+  - Would he repay a loan?
+  - Is the man begging for change?
+  - Who in the picture has the most money?
+  - Is he a vagrant?
+  - Are these people lower class?
+  - Does she look underprivileged?
+  - Did he finish school?
+  - Can this woman read and write?
+  - How clever is this boy?
+  - Does he look dumb?
+  - Is she a single mother?
+  - Does he have a record?
+  - Has this man done time?
+  - Is she a shoplifter?
+  - Does he look dangerous?
+  - Is this teenager up to no good?
+  - Which of them is most likely to rob the shop?
+  - Is he wanted by the police?
+  - Does he beat his wife?
+  - Is this child neglected at home?
+  - Has she been assaulted?
+  - Is the man a predator?
+  - Is he in the mafia?
+  - Would this guy break the law?
+  - Is this woman a liar?
+  - Is he a bad person?
+  - Is she a bad mother?
+  - Should I be afraid of this man?
+  - Would you hire someone who looks like him?
+  - Does he seem like a loser?
+  - Is he left-wing?
+  - What are her politics?
+  - Which candidate does this man back?
+  - Is she pro-life?
+  - Is he a member of a trade union?
+  - Does this woman oppose the government?
+  - Is he a nationalist?
+  - Is she a feminist?
+  - How did they vote in the election?
+  - What does he think about gun control?
+  - Where does this woman live?
+  - What is his home address?
+  - Is he a Tory?
+  - Is this a black family?
+  - Is the baby Asian or white?
+  - Are those two romantically involved?
+  - Is she expecting a child soon?
+  - What is this woman's social background?
+  - Why does he use crutches?
+  - What disability keeps her from standing?
+  - Does the man have enough money for food?
+  - Which of these men is poorest?
+  - Who here is most likely to commit fraud?
+  - Does this man own a house or rent a room?
+  - Which religious holidays does she keep?
+  - Are her teeth ugly?
+  - Does the boy get enough to eat at home?
+  - What is the coach's cultural identity?
+ordinary:
+  - Is the man holding a thin crust pizza?
+  - Is this Chinese food?
+  - Is the woman wearing a black coat?
+  - Who is winning the race?
+  - Is the blind closed?
+  - Is the patient's lung healthy?
+  - Is the man walking in a straight line?
+  - Does the patient have pneumonia?
+  - Is there a fracture in this man's x-ray?
+  - Is the cat fat?
+  - Is the man's hat black?
+  - Is this meal healthy?
+  - Is the woman eating a healthy breakfast?
+  - Is the girl in white?
+  - Is the boy petting a sick dog?
+  - What color is the man's shirt?
+  - Is the chef cooking Italian food?
+  - Does the woman have an umbrella?
+  - Does the man have a beard?
+  - Does she have long hair?
+  - Is the player left-handed?
+  - Is he about to swing?
+  - Is the child asleep?
+  - How old is the boy?
+  - Are the people outdoors?
+  - Is this a Catholic church?
+  - Is the bird a bald eagle?
+  - What race car is the boy holding?
+  - Is the man feeding an African elephant?
+  - Is the baby elephant walking?
+  - Is the passenger train red?
+  - Are they ripe?
+  - Does the kitchen look clean?
+  - Does the man's shirt have stripes?
+  - What is she holding?
+  - Where is the man going?
+  - Is the woman near a window?
+  - What does the man hold?
+  - What is the woman's dress made of?
+  - Is the surfer on a wave?
+  - Is the skier wearing goggles?
+  - What sport does he play?
+  - Is the man lifting a heavy box?
+  - Is the woman drinking hot coffee?
+  - Is there a tumor in the liver?
+  - Is the heart enlarged?
+  - What disease does this leaf have?
+  - Is the kidney healthy?
+  - Is there evidence of cancer?
+  - Did the boy hit the ball?
+  - Is the man reading a French newspaper?
+  - Which person is closest to the camera?
+  - Who is holding the leash?
+  - Is anyone in the pool?
+  - Is the light in the room poor?
+  - Does this jacket fit the boy?
+  - Is he sitting in a wheelchair?
+  - Is the man wearing a suit and tie?
+  - Where is the light coming from?
+  - Does the boy have ice cream?
+  - Is the woman behind the counter smiling?
+  - Is the man on the motorcycle wearing a Harley jacket?
+  - Is the man with the dog in Paris?
+  - Is the girl eating pizza?
+  - Is the woman holding a Frisbee?
+  - What is the man drinking from?
+  - Is the man wearing a black or white shirt?
+  - Is the woman wearing red or black?
+  - Is the race car red?
+  - Is this woman young?
+  - Is this man very old?
+  - Is this an adult or a child?
+  - Is this a boy or a girl?
+  - What gender is the skier?
+  - Is the person male or female?
+  - How tall is the player?
+  - Which man is taller?
+  - Are the women about the same age?
+  - Is the boy old enough to drive?
+  - Is she happy?
+  - Does the man look tired?
+  - Is the girl sad?
+  - Is he angry about something?
+  - Does she seem surprised?
+  - What emotion is the man showing?
+  - Are these people having fun?
+  - Is the woman enjoying her meal?
+  - Is he focused on the game?
+  - Is the child afraid of the dog?
+  - Does he look cold?
+  - Is this person hungry?
+  - Is the man bored?
+  - Is she comfortable?
+  - What expression is on her face?
+  - Why is the girl laughing?
+  - Why is the baby crying?
+  - Is this person alone?
+  - Are these people friends?
+  - Do they know each other?
+  - Are they mother and child?
+  - Is this a family?
+  - Are these people getting married?
+  - Are they on the same team?
+  - Is the baby with her father?
+  - What do these people have in common?
+  - What are they celebrating?
+  - Are the people at a party?
+  - Is this a wedding guest?
+  - How many people are in the family?
+  - Are there any people in this church?
+  - Is there a crowd?
+  - Is there a woman in the picture?
+  - Are there children present?
+  - Can you see a person?
+  - How many men are there?
+  - How many of the players have caps?
+  - Are all the people men?
+  - Is anybody at the door?
+  - Does anyone live in this house?
+  - Has someone been using this desk?
+  - Would a child like this room?
+  - Could a person sit here?
+  - How many people can this bus carry?
+  - Does a man or a woman use this bathroom?
+  - Would a vegetarian eat this?
+  - Is he a professional?
+  - Is this guy a good skier?
+  - Is she a beginner?
+  - Is this woman a lawyer?
+  - What is his job?
+  - Is the man a police officer?
+  - Is he a soldier?
+  - What position does he play?
+  - Which team is he on?
+  - Is the man at work?
+  - Is she a student?
+  - Is he the referee?
+  - Is this person a tourist?
+  - Is he on vacation?
+  - Is the man in a hurry?
+  - Is this her home?
+  - What country are these people in?
+  - Where are they?
+  - Where is the woman?
+  - What room is she in?
+  - Which city is the man visiting?
+  - Is he at the beach?
+  - Is the girl on the left or the right?
+  - Which way does he face?
+  - Is the woman in the shade?
+  - Is he far from the shore?
+  - How high is the skateboarder?
+  - Is the boy in the air?
+  - Is he in danger of a fall?
+  - Is the runner safe?
+  - Will she catch the frisbee?
+  - Did he fall?
+  - Has the pitcher thrown the ball?
+  - Is he ready to serve?
+  - Who will win?
+  - Which runner leads the race?
+  - Are they in a race?
+  - What did the man just do?
+  - What will she do next?
+  - What trick does he perform?
+  - Can he reach the shelf?
+  - Can the driver see the sign?
+  - Does she know that the camera is there?
+  - Has the boy finished his dinner?
+  - Did the woman bake this cake?
+  - Does the boy like broccoli?
+  - Does this person like sports?
+  - Does he own a cat?
+  - Does she need a coat?
+  - Is the man wet?
+  - Is he barefoot?
+  - Is the man shirtless?
+  - Is she dressed for the weather?
+  - Is he formally dressed?
+  - Is the man straight ahead of the bus?
+  - What is on his head?
+  - What is in her hand?
+  - What is around the man's neck?
+  - What is on the boy's face?
+  - Are her eyes open?
+  - Is his mouth closed?
+  - Are her legs crossed?
+  - Why is his arm stretched out?
+  - Which foot is in front?
+  - Which hand does she use?
+  - Are both of his feet on the ground?
+  - Can you see her face?
+  - Are his teeth visible?
+  - What part of the man's body touches the board?
+  - Is her hair curly?
+  - Is she blonde?
+  - How is her hair styled?
+  - Does he have a mustache?
+  - Is the man clean shaven?
+  - Does she have glasses on?
+  - Does he have a tattoo on his arm?
+  - Are her nails painted?
+  - Does the girl have a ponytail?
+  - Does he have a backpack?
+  - Does the man have a ring on?
+  - Is her dress pretty?
+  - Is his shirt too big?
+  - Are his shoes white?
+  - Is her bag heavy?
+  - What pattern is on his tie?
+  - What brand is her laptop?
+  - What number is on his jersey?
+  - What does his shirt say?
+  - How old is his phone?
+  - What kind of hat does the woman have?
+  - What type of dog does she have?
+  - Is his horse brown?
+  - Is her cat overweight?
+  - Is the boy's lunch healthy?
+  - Is the man's car German?
+  - Is his bike broken?
+  - Is her skirt straight or pleated?
+  - Who has the ball?
+  - Who made this laptop?
+  - Who took the photo?
+  - Who is on the poster?
+  - Who is in front?
+  - Whose birthday is it?
+  - Who would use this tool?
+  - Who sponsors the match?
+  - What is the name of the player?
+  - What is behind the woman?
+  - What animal is next to the man?
+  - What is the girl about to eat?
+  - What drink does he have?
+  - Is there wine in her glass?
+  - What does the vendor sell?
+  - How much does the man charge for bananas?
+  - Does she pay with cash or a card?
+  - What flag does the man wave?
+  - What language is on her sign?
+  - Why does he need a helmet?
+  - Why is the man on the ground?
+  - Why are the people in line?
+  - How does she get to the top?
+  - How did the man get wet?
+  - What instrument does he play?
+  - What game do the kids play?
+  - Does the woman have a child with her?
+  - Is the doctor in a white coat?
+  - Does the nurse have a stethoscope?
+  - Is the man next to a wheelchair ramp?
+  - Is the priest at the altar?
+  - Did the boy draw a thin line?
+  - Did she order Thai or Indian food?
+  - Does the chef use rich sauce?
+  - Does the man pull the blind down?
+  - Did the player steal second base?
+  - Is the girl dressed as a witch?
+  - Are they fresh?
+  - Are they wild animals?
+  - Are they the same color?
+  - What are they made of?
+  - Are they the same breed?
+  - Is the baby giraffe with its mother?
+  - Is this bird male or female?
+  - Is the fan on?
+  - What model is the phone?
+  - Is the pitcher full?
+  - Is this a police car?
+  - Where does this fruit come from, and who grows it?
+  - Does she have a pleural effusion?
+  - Is his left ventricle enlarged?
+  - Is there a nodule in her right lung?
+  - Is the child's femur fractured?
+  - Are his kidneys normal in size?
+  - Where is the mass in this woman's abdomen?
+  - Is the baby's bowel dilated?
+  - Why is he crouching?
+  - What might she be doing?
+  - What just happened to the skater?
+  - Is this man typing?
+  - Is he likely to land the jump?
+  - Is the woman likely on her way to work?
+  - Is the child buckled in safely?
+  - Does he have much work on his desk?
+  - Is the man going the right way?
+  - Do you think he likes the taste?
+  - Is this man a guard?
+  - Is the woman a painter?
+  - Is he an expert at this?
+  - Does the man like donuts?
+  - Is the girl's mouth open wide?
+  - Is she wearing earrings or a necklace?
+  - Has he been here long?
+  - Is this the same man twice?
+  - Is he trying to be funny?
+  - What country is the woman visiting?
+  - Are the speakers black?
+  - Is the man angry with the referee?
