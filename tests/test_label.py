@@ -102,3 +102,46 @@ def test_labelling_maps_over_bare_pairs_streamed_or_not(parts):
     for source in (dataset, dataset.to_iterable_dataset()):
         mapped = pa.Table.from_pylist(list(source.map(label, batched=True, batch_size=64)))
         assert scores_of(mapped) == [pytest.approx(scores, abs=1e-5) for scores in expected]
+
+
+class Says:
+    identity, needs = "says", "images"
+
+    def __init__(self, *candidates):
+        self.candidates = list(candidates)
+
+    def answer(self, pairs):
+        return [self.candidates] * len(pairs)
+
+
+class Leans:
+    """A classifier whose opinion lists its answers in another order than `answers` does."""
+
+    answers, has_bias_branch, identity = ["no", "yes"], False, "leans"
+
+    def remember(self, questions):
+        pass
+
+    def opinion(self, pairs):
+        return ["yes", "no"], torch.tensor([0.7, 0.3]).logit().expand(1, len(pairs), 2)
+
+
+YES_AND_NO = rows_table([row(1, "Is it?", "yes", []), row(2, "Is it?", "yes", []), row(3, "Is it?", "no", [])])
+PAIR = pa.table({"image_id": ["1"], "question": ["Is it wet?"], "question_type": ["is it"]})
+
+
+def test_a_single_teachers_order_of_answers_does_not_change_them():
+    assert scores_of(Label([Leans()], YES_AND_NO)(PAIR)) == [pytest.approx({"yes": 0.7, "no": 0.3})]
+
+
+def test_a_generators_dynamic_weight_follows_its_confidence():
+    def weight(probability):
+        label = scores_of(Label([Says(("maybe", probability)), Leans()], YES_AND_NO)(PAIR))[0]
+        return 1 - label["yes"] / 0.7
+
+    assert 0.45 < weight(0.05) < 0.55 and weight(0.05) < weight(0.5) < weight(0.95)
+
+
+def test_a_pair_that_the_teacher_declines_is_dropped_and_counted():
+    label = Label([Says()], YES_AND_NO)
+    assert (len(label(PAIR)), +label.tally.dropped) == (0, {"no teacher answers it": 1})

@@ -71,10 +71,20 @@ def test_embeddings_serve_without_the_pictures(corpus, default_models, tiny, tmp
         relabel("lab/embedded@v1", clip=tiny("siglip"), **options)
 
 
-def test_the_rank_leaves_each_kind_its_share_of_initial_answers(corpus, default_models):
-    counts = relabel(corpus)["counts"]
-    ranked = relabel(corpus, keep_initial=0.25, teacher=(), rules_only=True)["counts"]
-    assert ranked == {method: round(counts[method] / 4) for method in ("color", "number")}
+def test_the_filter_and_the_rank_reach_paraphrases_too(corpus, default_models, sentence_model):
+    options = {"paraphrases": 3, "paraphrase_model": sentence_model, "paraphrase_threshold": 0.5}
+    steps = {step["name"]: step for step in relabel(corpus, keep=0.1, **options)["steps"]}
+    assert steps["filter paraphrases"]["rows_out"] == round(steps["paraphrases"]["rows_out"] / 10) > 0
+
+    options |= {"teacher": (), "rules_only": True}
+    answered = relabel(corpus, **options)["rows"]
+    assert relabel(corpus, keep_initial=0.25, **options)["rows"] == round(answered / 4)
+    with pytest.raises(KddaugError, match="No new row"):
+        relabel(corpus, keep_initial=0, **options)
+
+
+def test_extra_draws_as_few_yes_no_questions_as_basic(corpus):
+    assert relabel(corpus, recipe="extra", keep=1)["counts"]["yes/no"] == relabel(corpus)["counts"]["yes/no"]
 
 
 def test_statements_are_the_papers():

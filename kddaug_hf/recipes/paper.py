@@ -29,17 +29,17 @@ from kddaug_hf.transforms import (
     Detect,
     Detections,
     InitialAnswers,
+    MostRelevant,
     Nouns,
     Paraphrases,
     Rules,
     SentenceEncoder,
-    select_every_question,
     select_questions,
 )
 from kddaug_hf.transforms.base import Tally
 
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
-VERSIONS = (4, Compose.version, InitialAnswers.version, Paraphrases.version)
+VERSIONS = (5, Compose.version, InitialAnswers.version, Paraphrases.version)
 _FORECAST_PICTURES = 16
 
 
@@ -56,9 +56,7 @@ def make_pairs(run: Run) -> Shards:
 
 def _questions(run: Run, rows: pa.Table, rules: Rules) -> tuple[pa.Table, Tally]:
     settings = run.settings.pairs
-    if run.plan.recipe == "extra":
-        return select_every_question(rows, rules, settings.allow_sensitive)
-    return select_questions(rows, rules, settings.seed, settings.allow_sensitive)
+    return select_questions(rows, rules, settings.seed, settings.allow_sensitive, every_type=run.plan.recipe == "extra")
 
 
 def _pairs(run: Run, encoder: SentenceEncoder | None, funnel: Funnel) -> Iterator[pa.Table]:
@@ -74,18 +72,22 @@ def _pairs(run: Run, encoder: SentenceEncoder | None, funnel: Funnel) -> Iterato
         expected = round(run.plan.kept_share * compose.count())
         require_space(run.corpus.work, expected * ROW_BYTES, f"Making {expected:,} rows (--keep makes fewer)")
     initial_answers = InitialAnswers(rules, optional=() if is_basic else rules.methods)
-    paraphrases = None
+    paraphrases, most_relevant = None, None
     if encoder:
         log.info("Finding paraphrases.")
         with funnel.timing("paraphrases"):
             limits = (settings.paraphrases, settings.paraphrase_threshold, settings.allow_sensitive)
             paraphrases = Paraphrases(rows, encoder, *limits)
+            if run.plan.kept_share < 1:
+                most_relevant = MostRelevant(paraphrases(rows), run.relevance, run.plan.kept_share)
 
     log.info("Pairing %s questions with %s images.", f"{len(questions):,}", f"{len(run.images):,}")
     for images in bar("Pairing", run.image_shards()):
         pairs = funnel.map("initial answers", initial_answers, funnel.map("compose", compose, images))
         if paraphrases:
             reworded = funnel.map("paraphrases", paraphrases, rows.filter(image_mask(rows, images[0].to_pylist())))
+            if most_relevant:
+                reworded = funnel.map("filter paraphrases", most_relevant, reworded)
             with funnel.timing("merge"):
                 composed = pc.is_in(reworded["question_id"], pairs["question_id"].combine_chunks())
                 new = reworded.filter(pc.invert(composed))

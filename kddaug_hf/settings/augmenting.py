@@ -53,7 +53,7 @@ class PairSettings(QuestionSettings):
     )
     keep_initial: float = option(
         1.0,
-        "the CLIP rank: share of each kind's initial answers that stay (the paper's delta)",
+        "the CLIP rank: share of the initial answers that stay (the paper's delta)",
         metavar="SHARE",
         **SHARE,
     )

@@ -41,5 +41,5 @@ class CandidateLogits:
                 cells.setdefault((row, columns[form]), probability)
         logits = torch.full((1, len(pairs), len(answers)), -torch.inf)
         places = torch.tensor(list(cells), dtype=torch.long).reshape(-1, 2)
-        logits[0, places[:, 0], places[:, 1]] = torch.logit(torch.tensor(list(cells.values())), 1e-7)
+        logits[0, places[:, 0], places[:, 1]] = torch.logit(torch.tensor(list(cells.values())).float(), 1e-7)
         return answers, logits

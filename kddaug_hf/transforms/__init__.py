@@ -10,6 +10,7 @@ from kddaug_hf.transforms.detections import Detections
 from kddaug_hf.transforms.embed import Embed
 from kddaug_hf.transforms.initial_answers import InitialAnswers
 from kddaug_hf.transforms.label import Label
+from kddaug_hf.transforms.most_relevant import MostRelevant
 from kddaug_hf.transforms.noun_check import NounCheck
 from kddaug_hf.transforms.nouns import Nouns
 from kddaug_hf.transforms.paraphrases import Paraphrases
@@ -34,6 +35,7 @@ __all__ = [
     "Embed",
     "InitialAnswers",
     "Label",
+    "MostRelevant",
     "NounCheck",
     "Nouns",
     "Paraphrases",

@@ -52,22 +52,28 @@ def select_every_question(rows: Rows, rules: Rules, allow_sensitive: bool = Fals
     return borrowed(kept), Tally(len(kept), +dropped)
 
 
-def select_questions(rows: Rows, rules: Rules, seed: int = 0, allow_sensitive: bool = False) -> tuple[pa.Table, Tally]:
-    """Those of `select_every_question` that the `basic` recipe composes."""
+def select_questions(
+    rows: Rows, rules: Rules, seed: int = 0, allow_sensitive: bool = False, every_type: bool = False
+) -> tuple[pa.Table, Tally]:
+    """Those of `select_every_question` that the `basic` recipe composes or, with `every_type`, the `extra` one."""
     questions, tally = select_every_question(rows, rules, allow_sensitive)
     records, kept, drawn = questions.to_pylist(), [], Counter[frozenset[str]]()
     keys = [question_key(row["question"]) for row in records]
     for position in np.argsort(hashes(keys, seed)):
         method, nouns = records[position]["method"], frozenset(records[position]["nouns"])
-        if method == "other":
-            tally.dropped["not a yes/no, colour, number or 'what' question"] += 1
-        elif method == "yes/no" and drawn[nouns] >= _YES_NO_QUESTIONS:
+        if method == "yes/no" and drawn[nouns] >= _YES_NO_QUESTIONS:
             tally.dropped["enough yes/no questions on its nouns were drawn"] += 1
-        elif method != "yes/no" and len(nouns) > 1:
+        elif method == "yes/no":
+            drawn[nouns] += 1
+            kept.append(position)
+        elif every_type:
+            kept.append(position)
+        elif method == "other":
+            tally.dropped["not a yes/no, colour, number or 'what' question"] += 1
+        elif len(nouns) > 1:
             tally.dropped["no rule answers a question with several nouns"] += 1
-        elif method != "yes/no" and rules.fails(keys[position]):
+        elif rules.fails(keys[position]):
             tally.dropped["its rule is not right on most of its own images"] += 1
         else:
-            drawn[nouns] += method == "yes/no"
             kept.append(position)
     return questions.take(np.sort(np.array(kept, np.int64))), Tally(len(kept), tally.dropped)
