@@ -35,7 +35,7 @@ from kddaug_hf.transforms import (
 )
 
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
-VERSIONS = (5, Compose.version, InitialAnswers.version)
+VERSIONS = (6, Compose.version, InitialAnswers.version)
 _IMAGE_CAP, _QUESTION_CAP = 3, 1000
 _NOUNS_CHECKED, _LABELLED_PER_KEPT = 12, 2  # What a dry run expects, for each image and for each row.
 

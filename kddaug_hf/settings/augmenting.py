@@ -12,7 +12,7 @@ from kddaug_hf.settings.training import FitSettings, ModelSettings
 
 @dataclass(frozen=True, kw_only=True)
 class QuestionSettings(SeedSettings):
-    allow_sensitive: bool = option(False, "also ask about people's race, religion, sexuality, health or looks")
+    allow_sensitive: bool = option(False, "also ask about people's origin, beliefs, sexuality, health, looks or means")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from kddaug_hf.models.sentences import nearest_others
 from kddaug_hf.text.answers import normalize
 from kddaug_hf.text.lexicon import COLOR_WORDS
 from kddaug_hf.text.questions import words
-from kddaug_hf.text.sensitive import is_sensitive
+from kddaug_hf.text.sensitive import sensitive_among
 from kddaug_hf.transforms.base import Rows, Transform
 from kddaug_hf.transforms.pair_ids import pair_ids
 from kddaug_hf.transforms.rules import human_rows
@@ -56,6 +56,8 @@ class Paraphrases(Transform):
         position = {question["key"]: i for i, question in enumerate(questions)}
         self._questions = with_columns(borrowed(questions), method=["paraphrase"] * len(questions)).combine_chunks()
 
+        near = {questions[other]["question"] for others in nearest for other in others}
+        sensitive = set() if allow_sensitive else sensitive_among(sorted(near))
         asked = defaultdict(set)
         for row in records:
             asked[row["image_id"]].add(position[row["key"]])
@@ -68,7 +70,7 @@ class Paraphrases(Transform):
                     reason = "changes a colour, number, side or negation"
                 elif (questions[other]["method"] == "yes/no") != (row["method"] == "yes/no"):
                     reason = "only one of the two is a yes/no question"
-                elif not allow_sensitive and is_sensitive(text):
+                elif text in sensitive:
                     reason = SENSITIVE
                 elif other in asked[row["image_id"]]:
                     reason = "already asked of the image"

@@ -9,12 +9,12 @@ import pyarrow as pa
 from kddaug_hf.corpus.schema import ROW_SCHEMA
 from kddaug_hf.digests import hashes
 from kddaug_hf.text.questions import question_key
-from kddaug_hf.text.sensitive import is_sensitive
+from kddaug_hf.text.sensitive import sensitive_among
 from kddaug_hf.transforms.base import Rows, Tally
 from kddaug_hf.transforms.rules import Rules
 
 _YES_NO_QUESTIONS = 3  # For each set of nouns.
-SENSITIVE = "asks about a person's race, religion, sexuality, health or looks"
+SENSITIVE = "asks about a sensitive trait of a person"
 
 
 def distinct_questions(records: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -41,14 +41,16 @@ def select_every_question(rows: Rows, rules: Rules, allow_sensitive: bool = Fals
     """The distinct questions among the training `rows` that can be moved, and why the other rows with nouns cannot."""
     records = [row for row in rules.records(rows) if row["nouns"]]
     questions = distinct_questions(records)
-    kept, dropped = [], Counter({"repeats an earlier question": len(records) - len(questions)})
-    for row in questions.values():
-        if not all(map(rules.knows, row["nouns"])):
-            dropped["a noun is not among the detector's names"] += 1
-        elif not allow_sensitive and is_sensitive(row["question"]):
-            dropped[SENSITIVE] += 1
-        else:
-            kept.append(row)
+    known = [row for row in questions.values() if all(map(rules.knows, row["nouns"]))]
+    sensitive = set() if allow_sensitive else sensitive_among(row["question"] for row in known)
+    kept = [row for row in known if row["question"] not in sensitive]
+    dropped = Counter(
+        {
+            "repeats an earlier question": len(records) - len(questions),
+            "a noun is not among the detector's names": len(questions) - len(known),
+            SENSITIVE: len(known) - len(kept),
+        }
+    )
     return borrowed(kept), Tally(len(kept), +dropped)
 
 

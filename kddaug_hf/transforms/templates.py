@@ -20,8 +20,8 @@ from kddaug_hf.scenes.wording import Question, Things, program_of, text_of
 from kddaug_hf.settings.augmenting import TemplateSettings
 from kddaug_hf.text.answers import answer_type
 from kddaug_hf.text.lexicon import kin
+from kddaug_hf.text.person_grammar import Reading, read_question
 from kddaug_hf.text.questions import question_key
-from kddaug_hf.text.sensitive import is_sensitive
 from kddaug_hf.transforms.base import Transform
 from kddaug_hf.transforms.pair_ids import pair_ids
 from kddaug_hf.transforms.selection import SENSITIVE
@@ -63,7 +63,7 @@ class Templates(Transform):
             for question, answer in self._questions(image, scene):
                 if question not in known:
                     text = text_of(question, self._families)
-                    barred = not self._settings.allow_sensitive and (is_sensitive(text) or _describes_a_body(question))
+                    barred = not self._settings.allow_sensitive and _is_sensitive(question, text)
                     known[question] = len(known), text, question_key(text), program_of(question), barred
                 number, text, key, program, barred = known[question]
                 if barred or key in taken or (image, key) in self._asked:
@@ -105,6 +105,11 @@ class Templates(Transform):
         answered = {name: labelled[name] for name in columns}
         made = with_columns(made, image_id=rows["image_id"].take(np.array(owners, np.int64)), **answered)
         return with_columns(made, question_id=pair_ids(made))
+
+
+def _is_sensitive(question: Question, text: str) -> bool:
+    """Templates say what they mean in plain words, so no model is needed to tell."""
+    return read_question(text) in (Reading.SENSITIVE, Reading.SUSPECT) or _describes_a_body(question)
 
 
 def _describes_a_body(question: Question) -> bool:

@@ -13,7 +13,7 @@ from kddaug_hf.text.forms import Template, asked_color, template_of
 from kddaug_hf.text.inflection import is_mass
 from kddaug_hf.text.lexicon import PEOPLE
 from kddaug_hf.text.questions import question_key, question_type, words
-from kddaug_hf.text.sensitive import is_sensitive
+from kddaug_hf.text.sensitive import sensitive_among
 from kddaug_hf.transforms.base import Rows, Tally
 from kddaug_hf.transforms.selection import borrowed, select_every_question
 from kddaug_hf.transforms.wider_rules import WiderRules
@@ -28,9 +28,11 @@ def questions_with_variants(
     questions, tally = select_every_question(rows, rules, allow_sensitive)
     records = rules.records(rows)
     taken, variants = {row["key"] for row in records}, []
-    for variant in _variants(records, rules, seed):
+    rewritten = list(_variants(records, rules, seed))
+    sensitive = set() if allow_sensitive else sensitive_among(variant["question"] for variant in rewritten)
+    for variant in rewritten:
         key = question_key(variant["question"])
-        if key not in taken and (allow_sensitive or not is_sensitive(variant["question"])):
+        if key not in taken and variant["question"] not in sensitive:
             taken.add(key)
             variants.append(variant)
     return pa.concat_tables([questions, borrowed(variants)]), Tally(tally.kept + len(variants), tally.dropped)
