@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.measuring import PLAIN, WAYS, Timing, watched
 from benchmarks.running import paths_parser
-from benchmarks.speed import engine, files, labelling, pairing, pictures, templates, training
+from benchmarks.speed import chat, engine, files, labelling, pairing, pictures, templates, training
 from benchmarks.workloads import PHOTOS, SCENES, Workload
 
 _DATA, _MODELS = ("slice", "everything"), ("slice", "paper size")
@@ -27,6 +27,7 @@ CASES: dict[Callable[[Workload], Iterable[Timing]], Iterable[str]] = {
     pairing.many_paraphrases: ["everything"],
     pairing.filtering: _DATA,
     pictures.pictures: PHOTOS,
+    chat.chat: ["daquar"],
     labelling.labelling: _MODELS,
     templates.templates: SCENES,
     training.objectives: _MODELS,

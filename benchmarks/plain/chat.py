@@ -1,12 +1,15 @@
 """A chat model the usual way: one question at a time, with the picture encoded again for each."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
+from datasets import Dataset
 from PIL import Image
 from torch import Tensor
 
+from kddaug_hf.models.answering import AnsweringNetwork
 from kddaug_hf.models.prompts import LONGEST_REPLY
 
 
@@ -49,3 +52,42 @@ class PlainChat:
         end = tokens.tolist().index(self.model.generation_config.eos_token_id, start) + 1
         logits = self.model(**inputs).logits[0]
         return torch.nn.functional.cross_entropy(logits[start - 1 : end - 1], tokens[start:end], reduction="sum")
+
+
+def trl_trainer(
+    model: Any,
+    processor: Any,
+    like: AnsweringNetwork,
+    conversations: list[tuple[Image.Image, list[tuple[str, str]]]],
+    batch_size: int,
+    work: Path,
+) -> Any:
+    """TRL's trainer for one epoch over pictures with their prompts and answers, with the LoRA that `like` gets."""
+    from peft import LoraConfig
+    from trl import SFTConfig, SFTTrainer
+
+    records = []
+    for picture, turns in conversations:
+        messages = [
+            {"role": role, "content": text}
+            for turn in turns
+            for role, text in zip(("user", "assistant"), turn, strict=True)
+        ]
+        records.append({"images": [picture], "messages": messages})
+    settings = SFTConfig(
+        output_dir=str(work),
+        per_device_train_batch_size=batch_size,
+        num_train_epochs=1,
+        max_length=None,
+        use_cpu=True,
+        bf16=False,
+        activation_checkpointing=False,  # Its default saves memory and costs time.
+        save_strategy="no",
+        logging_strategy="no",
+        report_to="none",
+        disable_tqdm=True,
+    )
+    lora = LoraConfig(r=like.defaults.lora_rank, lora_alpha=like.defaults.lora_alpha, target_modules=like.lora_targets)
+    return SFTTrainer(
+        model, settings, train_dataset=Dataset.from_list(records), processing_class=processor, peft_config=lora
+    )

@@ -36,7 +36,7 @@ class ChatNetwork:
     """
 
     kind = "chat"
-    defaults = TuningDefaults(epochs=3, learning_rate=4e-4, batch_size=16, rows_per_picture=8)
+    defaults = TuningDefaults(epochs=4, learning_rate=4e-4, batch_size=16, rows_per_picture=8)
 
     def __init__(self, name: str, dtype: torch.dtype, picture_size: int | None = None) -> None:
         config = load_part(AutoConfig, name, HINT)

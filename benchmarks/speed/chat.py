@@ -1,0 +1,136 @@
+"""A chat model's labelling and training against stock `generate` and TRL: float32, one core, cold caches.
+
+The seconds are CPU-seconds, and leave out loading the model. Every way sees a picture as one tile.
+"""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import torch
+from huggingface_hub import constants
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from benchmarks.measuring import FUNCTION, PLAIN, Run, Timing, timed, timing
+from benchmarks.plain.chat import PlainChat, trl_trainer
+from benchmarks.workloads import Workload
+from kddaug_hf import Corpus, import_corpus
+from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.hardware import keep_freed_memory
+from kddaug_hf.models.prompts import chat_prompt, short_answer
+from kddaug_hf.settings.training import TrainSettings
+from kddaug_hf.students.pretrained.student import PretrainedStudent
+from kddaug_hf.training.schedules import with_options
+from kddaug_hf.training.trainer import fit
+
+MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+_SETTINGS = TrainSettings(model=MODEL, precision="fp32", epochs=2)
+_PICTURES = 4
+_ASKED, _LEARNT = 20, 16  # Questions for each picture, in labelling and in training.
+_PLAIN_ROWS = 8  # The usual ways keep nothing from one row to the next, so a few rows give their rate.
+
+
+def chat(data: Workload) -> Iterator[Timing]:
+    torch.set_num_threads(1)
+    keep_freed_memory()  # As the command does. The usual ways gain from it too.
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each of its trainers.
+    yield from _labelling(_new_corpus(data, _ASKED))
+    yield from _training(_new_corpus(data, _LEARNT), data.new_folder())
+
+
+def _labelling(corpus: Corpus) -> Iterator[Timing]:
+    row = partial(timing, "Labelling, SmolVLM", "pairs")
+    student = PretrainedStudent(MODEL, "fp32", None)
+    pairs = corpus.table()
+    ours = _cpu_timed(student.teacher(corpus, _SETTINGS).answer, pairs)
+    yield row(FUNCTION, len(pairs), ours)
+
+    stock, pictures = _stock(student), PictureStore(corpus)
+    stride = len(pairs) // _PLAIN_ROWS
+
+    def answer(pair: dict[str, Any]) -> str:
+        return short_answer(stock.reply(pictures[pair["image_id"]], chat_prompt(pair))[0], pair)
+
+    asked = pairs.to_pylist()[::stride]
+    run = _cpu_timed(list, map(answer, asked))
+    same = sum(text == found[0].answer for text, found in zip(run.result, ours.result[::stride], strict=True))
+    yield row(PLAIN, len(asked), run, f"{same} of {len(asked)} answers equal")
+
+
+def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
+    rows, pictures = corpus.table(), PictureStore(corpus)
+    student = PretrainedStudent.new(corpus, rows, _SETTINGS)
+    phase = with_options(student.first_phase(_SETTINGS, len(rows)), _SETTINGS)
+    examples = student.examples(corpus, [rows], _SETTINGS)
+    ours = _cpu_timed(fit, student, examples, phase, torch.float32, work / "checkpoint.safetensors")
+    equality = _compare_gradients(student, pictures, rows.slice(0, 3))
+
+    turns: dict[str, list[tuple[str, str]]] = {}
+    for row in rows.to_pylist():
+        turns.setdefault(row["image_id"], []).append((chat_prompt(row), row["answer"]))
+    whole = [(pictures[image], own_turns) for image, own_turns in turns.items()]
+    single = [(picture, [turn]) for picture, own_turns in whole for turn in own_turns]
+    for feature, conversations, batch_size, note in (
+        ("Training, SmolVLM", single[:_PLAIN_ROWS], _PLAIN_ROWS // 2, equality),
+        ("Training, SmolVLM, against one conversation a picture", whole[:2], 1, ""),
+    ):
+        trainer = trl_trainer(
+            AutoModelForImageTextToText.from_pretrained(MODEL, dtype=torch.float32),
+            AutoProcessor.from_pretrained(MODEL, **student.answerer.processor_options),
+            student.answerer,
+            conversations,
+            batch_size,
+            work,
+        )
+        row_count = sum(len(own_turns) for _, own_turns in conversations)
+        yield timing(feature, "rows", FUNCTION, ours.result["rows"], ours)
+        yield timing(feature, "rows", PLAIN, row_count, _cpu_timed(trainer.train), note)
+
+
+def _compare_gradients(student: PretrainedStudent, pictures: PictureStore, rows: pa.Table) -> str:
+    """How far the packed loss and gradients are from those of one row at a time."""
+    weights = [weights for weights in student.network.parameters() if weights.requires_grad]
+    stock = _stock(student)
+    packed = student.answerer.loss(pictures, rows)
+    plain = torch.stack(
+        [stock.answer_loss(pictures[row["image_id"]], chat_prompt(row), row["answer"]) for row in rows.to_pylist()]
+    ).mean()
+    ours, theirs = (torch.nn.utils.parameters_to_vector(torch.autograd.grad(loss, weights)) for loss in (packed, plain))
+    loss_error = abs(packed.item() / plain.item() - 1)
+    gradient_error = ((ours - theirs).norm() / theirs.norm()).item()
+    return f"relative error of the loss {loss_error:.0e}, of the gradients {gradient_error:.0e}"
+
+
+def _stock(student: PretrainedStudent) -> PlainChat:
+    return PlainChat(student.network, student.answerer.processor, student.answerer.processor_options)
+
+
+def _new_corpus(data: Workload, rows_per_picture: int) -> Corpus:
+    """DAQUAR's first training rows, dealt out to a few of its pictures. A speck of noise makes each one new."""
+    daquar = data.shared / "data" / "daquar" / "train"
+    rows = [json.loads(line) for line in (daquar / "metadata.jsonl").read_text().splitlines()]
+    names = list(dict.fromkeys(row["file_name"] for row in rows))[:_PICTURES]
+    distinct = list({row["question"]: row for row in rows}.values())
+    source = data.new_folder() / "train"
+    source.mkdir(parents=True)
+    with (source / "metadata.jsonl").open("w") as table:
+        for number, name in enumerate(names):
+            with Image.open(daquar / name) as picture:
+                picture.paste(Image.frombytes("L", (8, 8), os.urandom(64)))
+                picture.save(source / name, quality=95)
+            for row in distinct[number * rows_per_picture : (number + 1) * rows_per_picture]:
+                print(json.dumps(row | {"file_name": name}), file=table)
+    folder = data.new_folder()
+    import_corpus(source.parent, folder)
+    return Corpus(folder)
+
+
+def _cpu_timed(work: Callable[..., Any], *arguments: Any) -> Run:
+    started = time.process_time()
+    return timed(work, *arguments)._replace(seconds=time.process_time() - started)
