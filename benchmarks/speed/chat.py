@@ -21,8 +21,8 @@ from benchmarks.measuring import FUNCTION, PLAIN, Run, Timing, timed, timing
 from benchmarks.plain.chat import PlainChat, trl_trainer
 from benchmarks.workloads import Workload
 from kddaug_hf import Corpus, import_corpus
+from kddaug_hf.cli.process import keep_freed_memory
 from kddaug_hf.corpus.pictures import PictureStore
-from kddaug_hf.hardware import keep_freed_memory
 from kddaug_hf.models.prompts import chat_prompt, short_answer
 from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.students.pretrained.student import PretrainedStudent
