@@ -14,6 +14,17 @@ def digest(*parts: Any) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())[:20]
 
 
+def content_digest(content: bytes) -> str:
+    """A name for a picture's bytes, which is the same in every corpus."""
+    return xxhash.xxh3_128_hexdigest(content)
+
+
+def file_stamp(path: Path) -> str:
+    """A text that changes when the file does, and costs no reading."""
+    status = path.stat()
+    return f"{path}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
 def files_digest(paths: Iterable[Path]) -> str:
     """A short name for the contents of files."""
     state = xxhash.xxh3_128()

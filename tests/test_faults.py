@@ -140,8 +140,8 @@ def test_a_newer_format_is_refused_by_name(corpus):
         (corpus / "teacher/training.json", lambda: relabel(corpus)),
         (corpus / "kddaug.json", lambda: Corpus(corpus)),
     ):
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-        with pytest.raises(KddaugError, match=rf"{path.name} has format version 2; this release reads 1"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+        with pytest.raises(KddaugError, match=rf"{path.name} has format version 3; this release reads 1 to 2"):
             opened()
 
 

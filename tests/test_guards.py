@@ -127,7 +127,7 @@ def test_a_mangled_tsv_line_is_refused_or_read_whole(tmp_path_factory, edits):
 @given(st.text() | st.text("aA1.,'- \t?\u2019\uff12"))
 def test_any_answer_has_a_tidy_normal_form_that_ignores_padding(answer):
     form = normalize(answer)
-    assert form == " ".join(form.split()) and (form == "a" or not {"a", "an", "the", "two"} & set(form.split()))
+    assert form == " ".join(form.split()) and bool(form) == bool(answer.strip())
     assert normalize(f" {answer}\n") == form
 
 
@@ -256,7 +256,7 @@ def test_a_corpus_from_the_hub_reaches_no_local_file_and_runs_no_code(hub, corpu
     pq.write_table(pictures.set_column(1, pictures.field(1), pointers), path)
     with pytest.raises(KddaugError, match="cannot be read"):
         PictureStore(Corpus(corpus))["1"]
-    with pytest.raises(KddaugError, match="has no bytes"):
+    with pytest.raises(KddaugError, match="cannot be read"):
         export(corpus, "basic", tmp_path / "chat")
     write_report(corpus)
     assert "base64," not in (corpus / "report.html").read_text()

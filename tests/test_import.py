@@ -30,18 +30,18 @@ def contents(corpus):
     return {name: config["splits"] for name, config in corpus.configs.items()}
 
 
-def test_rows_keep_their_order_and_get_soft_labels_in_the_commonest_spelling(tmp_path):
+def test_rows_keep_their_order_and_get_soft_labels_in_their_peoples_spelling(tmp_path):
     first = row(1, "Who is there?", "x", None, 7) | {
         "human_answers": ["no one"] * 5 + ["No 1"] * 2 + ["man"] * 2 + ["the"]
     }
     splits = {"train": [first, row(1, "How many?", "Two", None, 3)], "test": [row(1, "Who?", "no 1", None, 5)]}
     corpus = imported(write_source(tmp_path / "source", splits, None))
     one, two = corpus.table().to_pylist()
-    assert (one["question_id"], one["answer"], one["labels"]) == ("7", "no one", ["no one", "man"])
-    assert one["scores"] == pytest.approx([1, 0.6])
+    assert (one["question_id"], one["answer"], one["labels"]) == ("7", "no one", ["no one", "No 1", "man", "the"])
+    assert one["scores"] == pytest.approx([1, 0.6, 0.6, 0.3])
     assert one["human_answers"] == first["human_answers"]
     assert (two["answer_type"], two["question_type"], two["method"]) == ("number", "how many", "human")
-    assert corpus.table(split="test")["answer"].to_pylist() == ["no one"]
+    assert corpus.table(split="test")["answer"].to_pylist() == ["no 1"]
 
 
 def test_images_may_have_different_numbers_of_regions(source):
@@ -153,7 +153,7 @@ def test_validation_is_split_off_by_image(world, tmp_path):
         (source / path.name).write_bytes(path.read_bytes())
     corpus = imported(source, validation=0.25)
     train, validation = (set(corpus.table(split=s)["image_id"].to_pylist()) for s in ("train", "validation"))
-    assert (len(train), len(validation), train & validation) == (60, 20, set())
+    assert len(train | validation) == 80 and 10 < len(validation) < 30 and not train & validation
 
 
 def test_a_question_without_features_is_named_and_nothing_is_written(tmp_path):

@@ -145,7 +145,7 @@ def test_no_teacher_is_trained_that_cannot_win_and_no_picture_is_detected_twice(
 
 def test_the_official_layout_never_gets_the_pretrained_teacher_unasked(world, hub, default_models, tmp_path):
     hub.requests.clear()
-    assert "official VQA layouts" in augment(world, tmp_path / "corpus", **TINY)["decisions"][0]
+    assert "seems to be VQA's own" in augment(world, tmp_path / "corpus", **TINY)["decisions"][0]
     assert not [path for _, path in hub.requests if "blip" in path]
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from kddaug_hf.arrays import count_values
 from kddaug_hf.atomic import require_ours, require_replaceable, scratch_near
+from kddaug_hf.commands.add_unlabelled import add_unlabelled
 from kddaug_hf.commands.import_corpus import import_corpus, import_losses
 from kddaug_hf.commands.report import write_report
 from kddaug_hf.corpus.manifest import MANIFEST, seen_by_models
@@ -28,6 +29,8 @@ from kddaug_hf.settings.base import command, flag
 from kddaug_hf.settings.names import is_hub_id
 from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.steps.shards import Shards
+
+_FOR_A_CORPUS = ("seed", "families", "unlabelled")
 
 
 @command(AugmentSettings)
@@ -137,14 +140,14 @@ def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSetting
         if list(imported["configs"].get(ORIGINAL, ())) == ["train"]:
             log.info("All the rows are for training. To score a student later, add --validation 0.1 now.")
         return Corpus(out)
-    if given := [flag(name) for name, value in importing.items() if value and name not in ("seed", "families")]:
+    if given := [flag(name) for name, value in importing.items() if value and name not in _FOR_A_CORPUS]:
         raise KddaugError(f"{', '.join(given)} can only apply to source files, and {source} is a corpus already.")
     corpus = Corpus(source, settings.join)
     if out is None and (settings.join or not corpus.is_writable):
         raise KddaugError(f"New rows cannot be added to {source} itself; give --out, a folder for the new corpus.")
     if "scenes" not in corpus.configs:
         needs_detection(corpus, "objects", settings.models)
-    return corpus if out is None else copy_source(corpus, Path(out))
+    return add_unlabelled(corpus if out is None else copy_source(corpus, Path(out)), settings.source.unlabelled)
 
 
 def _write_config(corpus: Corpus, name: str, record: dict[str, Any], shards: Shards) -> None:

@@ -6,21 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from kddaug_hf.atomic import WORK, require_ours
+from kddaug_hf.corpus.integrity import HEAVY_CONFIGS
 from kddaug_hf.corpus.manifest import MANIFEST, imported_configs
 from kddaug_hf.corpus.store import Corpus, is_corpus
-from kddaug_hf.digests import digest
+from kddaug_hf.digests import digest, file_stamp
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.progress import log
 from kddaug_hf.readers.archives import archives_in, given_paths, unpacked
 from kddaug_hf.readers.finding import files_below, stamps
-from kddaug_hf.readers.layout import find_layout
+from kddaug_hf.readers.layout import Layout, find_layout
 from kddaug_hf.readers.source import read_rows
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.storing import store_source
+from kddaug_hf.readers.unlabelled import pictures_in_named_folders, pictures_in_unlabelled_folders
 from kddaug_hf.settings.base import command
 from kddaug_hf.settings.importing import ImportSettings
 
-_VERSION = 3
+_VERSION = 4
 
 
 @command(ImportSettings)
@@ -37,45 +39,57 @@ def import_corpus(
         raise KddaugError(f"{source} is a corpus already.")
     require_ours(out, MANIFEST, "corpus")
     if is_corpus(out):
-        settings = _as_before(settings, Corpus(out))
-    chosen = (_VERSION, settings.only(ImportSettings) | {"seed": settings.validation and settings.seed})
+        settings = _with_earlier_seed(settings, Corpus(out))
     named = stamps(map(Path, filter(None, [settings.families, settings.objects_vocab, settings.attributes_vocab])))
 
     def is_current(*inputs: object) -> bool:
-        if current := is_corpus(out) and _stamp(Corpus(out), [chosen, named, *inputs]).exists():
-            log.info("%s is up to date with %s.", out, source)
-        return current
+        if not is_corpus(out):
+            return False
+        corpus = Corpus(out)
+        if not _stamp(corpus, settings, [named, *inputs]).exists():
+            return False
+        if not all(corpus.is_intact(name) for name in imported_configs(corpus.configs) if name not in HEAVY_CONFIGS):
+            return False
+        log.info("%s is up to date with %s.", out, source)
+        return True
 
     tops = given_paths(source, settings)
     packed = any(map(archives_in, tops)) and stamps(path for top in tops for path in files_below(top))
     local = Path(source).exists() and packed  # A Hub dataset may have changed though its pictures' archive has not.
     if local and is_current(local):
         return import_summary(Corpus(out))
-    with unpacked(source, settings, out) if packed else nullcontext((source, settings)) as (place, settings):
-        layout = find_layout(place, settings)
+    with unpacked(source, settings, out) if packed else nullcontext((source, settings)) as (place, moved):
+        layout = find_layout(place, moved)
         pictures = SourcePictures(layout)
+        unlabelled = _unlabelled_files(place, layout, moved)
         # A table must be read to know its pictures. The official files are large, and need not be.
-        read = None if layout.questions else read_rows(layout, pictures, settings)
-        inputs = local or [layout.fingerprint(), stamps(pictures.files.values())]
+        read = read_rows(layout, pictures, moved) if layout.tables or not layout.questions else None
+        inputs = local or [layout.fingerprint(), list(map(file_stamp, [*pictures.files.values(), *unlabelled]))]
         if not is_current(inputs):
             log.info("Reading the questions in %s.", source)
-            store_source(layout, pictures, read or read_rows(layout, pictures, settings), out, settings, need_objects)
-            _stamp(Corpus(out), [chosen, named, inputs]).touch()
+            read = read or read_rows(layout, pictures, moved)
+            store_source(layout, pictures, unlabelled, read, out, moved, need_objects)
+            for earlier in (out / WORK).glob("imported-*"):
+                earlier.unlink(missing_ok=True)
+            _stamp(Corpus(out), settings, [named, inputs]).touch()
     return import_summary(Corpus(out))
 
 
-def _as_before(settings: ImportSettings, corpus: Corpus) -> ImportSettings:
-    """`settings` with the seed of the corpus's validation split, and its licence and credit unless given."""
-    source = corpus.manifest["source"]
-    given, seed = source.get("given", source), (source.get("validation") or {}).get("seed", settings.seed)
+def _unlabelled_files(source: str | Path, layout: Layout, settings: ImportSettings) -> list[Path]:
+    """The pictures of --unlabelled, and of the source's folders of that name."""
+    found = pictures_in_named_folders(settings.unlabelled)
+    for top in (layout.download or source, settings.images):
+        if top and Path(top).is_dir():
+            found += pictures_in_unlabelled_folders(Path(top))
+    return found
+
+
+def _with_earlier_seed(settings: ImportSettings, corpus: Corpus) -> ImportSettings:
+    """`settings` with the seed of the corpus's validation split."""
+    seed = (corpus.manifest["source"].get("validation") or {}).get("seed", settings.seed)
     if settings.validation and seed != settings.seed:
         log.info("%s keeps its validation split, of seed %s; a new --out draws another.", corpus.name, seed)
-    return replace(
-        settings,
-        seed=seed,
-        license=settings.license or given.get("license"),
-        credit=settings.credit or given.get("credit"),
-    )
+    return replace(settings, seed=seed)
 
 
 def import_summary(corpus: Corpus) -> dict[str, Any]:
@@ -84,11 +98,18 @@ def import_summary(corpus: Corpus) -> dict[str, Any]:
 
 
 def import_losses(corpus: Corpus) -> dict[str, Any]:
-    """The rows that the import `left_out` for each reason, and why each `unreadable` picture is so."""
-    return {name: corpus.manifest["source"].get(name, {}) for name in ("left_out", "unreadable")}
+    """What the import left out and why, how many pictures are `unlabelled`, and the held-out `shared_pictures`."""
+    source = corpus.manifest["source"]
+    losses = {name: source.get(name, {}) for name in ("left_out", "unreadable", "unlabelled_left_out")}
+    unlabelled = corpus.configs.get("images", {}).get("unlabelled", 0)
+    return losses | {"unlabelled": unlabelled, "shared_pictures": source.get("shared_pictures", {})}
 
 
-def _stamp(corpus: Corpus, inputs: object) -> Path:
-    """A file that exists if these inputs gave the configs that the corpus has now."""
+def _stamp(corpus: Corpus, settings: ImportSettings, inputs: object) -> Path:
+    """A file that exists if these settings and inputs gave the configs that the corpus has now."""
+    source = corpus.manifest["source"]
+    chosen = settings.only(ImportSettings) | {"seed": settings.validation and settings.seed}
+    for name in ("license", "credit"):  # These need not be repeated.
+        chosen[name] = chosen[name] or source.get("given", source).get(name)
     contents = {name: corpus.configs[name] for name in imported_configs(corpus.configs)}
-    return corpus.folder / WORK / f"imported-{digest(inputs, contents, corpus.manifest['source'])}"
+    return corpus.folder / WORK / f"imported-{digest(_VERSION, chosen, inputs, contents, source)}"

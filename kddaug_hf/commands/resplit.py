@@ -9,8 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.commands.import_corpus import import_summary
+from kddaug_hf.corpus.derive import derive
+from kddaug_hf.corpus.picture_facts import stored_facts
 from kddaug_hf.corpus.schema import ORIGINAL
-from kddaug_hf.corpus.splits import derive, hold_out
+from kddaug_hf.corpus.splits import hold_out
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import hashes
 from kddaug_hf.errors import KddaugError
@@ -30,7 +32,8 @@ def resplit(corpus: str | Path, out: str | Path, *, settings: ResplitSettings) -
     tested = changing_priors(rows, settings.test_share, settings.seed)
     if not tested.any():
         raise KddaugError(f"{corpus} has no question type with answers that could differ between two splits.")
-    splits = hold_out({"train": rows.filter(~tested), "test": rows.filter(tested)}, settings.validation, settings.seed)
+    splits = {"train": rows.filter(~tested), "test": rows.filter(tested)}
+    splits = hold_out(splits, settings.validation, settings.seed, stored_facts(source))
     note = f"A changing-priors split, by seed {settings.seed}: not the official VQA-CP, and not comparable with it"
     return import_summary(derive(source, Path(out), splits, note))
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from kddaug_hf.arrays import image_mask
 from kddaug_hf.commands.import_corpus import import_summary
+from kddaug_hf.corpus.derive import derive
 from kddaug_hf.corpus.schema import ORIGINAL
-from kddaug_hf.corpus.splits import derive
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import lowest_share
 from kddaug_hf.errors import KddaugError
@@ -18,7 +18,7 @@ from kddaug_hf.settings.importing import SubsetSettings
 def subset(corpus: str | Path, out: str | Path, images: float, *, settings: SubsetSettings) -> dict[str, Any]:
     """Keep the share `images` of the training images, with all their questions.
 
-    The other splits stay whole. With one seed, a smaller subset lies inside a larger one.
+    The other splits and the unlabelled pictures stay whole. With one seed, a smaller subset lies inside a larger one.
     """
     source = Corpus(corpus, settings.join)
     if not 0 < images <= 1:

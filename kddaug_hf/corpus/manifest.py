@@ -7,8 +7,9 @@ from typing import Any
 
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError, first_line
+from kddaug_hf.nesting import load_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "kddaug.json"
 NAME = re.compile(r"[A-Za-z0-9][\w-]{0,63}", re.ASCII)
 
@@ -16,13 +17,13 @@ NAME = re.compile(r"[A-Za-z0-9][\w-]{0,63}", re.ASCII)
 def read_record(path: Path) -> dict[str, Any]:
     """The file's content, if this release knows its format."""
     try:
-        record = json.loads(path.read_text(encoding="utf-8-sig"))
+        record = load_json(path.read_text(encoding="utf-8-sig"), path)
         version = record["format_version"]
     except (ValueError, KeyError, TypeError) as error:
         raise KddaugError(f"{path} is damaged ({first_line(error)}).") from error
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise KddaugError(
-            f"{path} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade kddaug-hf."
+            f"{path} has format version {version}; this release reads 1 to {FORMAT_VERSION}. Upgrade kddaug-hf."
         )
     return record
 
@@ -63,8 +64,12 @@ def augmented_configs(configs: dict[str, Any]) -> list[str]:
 
 
 def imported_configs(configs: dict[str, Any]) -> list[str]:
-    """The configs that came from the source, not from a recipe or a model."""
-    return [name for name, record in configs.items() if record.keys().isdisjoint(("recipe", "of", "model"))]
+    """The configs that came from the source, not from a recipe, a model or a review."""
+    return [
+        name
+        for name, record in configs.items()
+        if record.keys().isdisjoint(("recipe", "of", "model")) and name not in ("reviews", "set_aside")
+    ]
 
 
 def audit_rows(audit: dict[str, Any] | None) -> list[tuple[object, ...]]:
@@ -76,21 +81,51 @@ def audit_rows(audit: dict[str, Any] | None) -> list[tuple[object, ...]]:
     return [(name, g["rows"], g["accuracy"], g.get("rule"), g["prior"]) for name, g in groups.items()]
 
 
+def exported_from(record: dict[str, Any]) -> list[str]:
+    """The configs whose rows a config of conversations holds; none for any other config."""
+    return record["of"].split(",") if "of" in record else []
+
+
 def is_outdated(configs: dict[str, Any], name: str) -> bool:
-    """Whether a config, or the one that it was exported from, was made from another training split."""
-    record = configs.get(configs[name].get("of", name), {})
+    """Whether a config, or one that it was exported from, was made from other training rows, scenes or pictures."""
+    names = exported_from(configs[name]) or [name]
+    return any(_is_outdated(configs, configs[one]) for one in names if one in configs)
+
+
+def _is_outdated(configs: dict[str, Any], record: dict[str, Any]) -> bool:
     if (
         "recipe" in record
         and record.get("scenes")
         and seen_by_models(configs).get("scenes", record["scenes"]) != record["scenes"]
     ):
         return True
+    if record.get("lost_pictures"):
+        return True
     made_from = record.get("made_from")
     return made_from is not None and "original" in configs and made_from != configs["original"]["identity"]
 
 
+def splits_before_upgrade(record: dict[str, Any]) -> dict[str, Any]:
+    """A config's splits with the digests that they were first written with. An upgrade changes files, not rows."""
+    return {
+        split: {"rows": entry["rows"], "files": entry["files"], "digest": entry.get("upgraded_from", entry["digest"])}
+        for split, entry in record["splits"].items()
+    }
+
+
 def seen_by_models(configs: dict[str, Any]) -> dict[str, str]:
-    """Names for the corpus's `pictures`, `scenes` and `training_rows`. A model-made config records those it used."""
-    names = {"pictures": digest(configs["images"]["splits"])} if "images" in configs else {}
-    names |= {"scenes": digest(configs["scenes"]["splits"])} if "scenes" in configs else {}
-    return names | ({"training_rows": configs["original"]["identity"]} if "original" in configs else {})
+    """Names for the corpus's labelled `pictures`, `unlabelled_pictures`, `scenes` and `training_rows`.
+
+    A config that a model made records those that it used.
+    """
+    names = {}
+    if "images" in configs:
+        images = configs["images"]
+        names["pictures"] = images.get("identity") or digest(splits_before_upgrade(images))
+        if images.get("unlabelled"):
+            names["unlabelled_pictures"] = images["unlabelled_identity"]
+    if "scenes" in configs:
+        names["scenes"] = digest(configs["scenes"]["splits"])
+    if "original" in configs:
+        names["training_rows"] = configs["original"]["identity"]
+    return names

@@ -5,17 +5,20 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import xxhash
 from PIL import Image
 
 from kddaug_hf.corpus.schema import schema_of
 from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.digests import content_digest
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import open_picture
 
 
 class PictureStore:
-    """The `images` config. One row group is held in memory, so pictures come fastest in their stored order."""
+    """The `images` config. One row group is held in memory, so pictures come fastest in their stored order.
+
+    `images` lists them all in that order, the unlabelled ones included.
+    """
 
     def __init__(self, corpus: Corpus) -> None:
         self.digest, self.work = corpus.digest("images"), corpus.work
@@ -53,7 +56,7 @@ class PictureStore:
     def digest_of(self, image: str) -> str:
         """A name for the picture's bytes, which is the same in every corpus."""
         if image not in self._digests:
-            self._digests[image] = xxhash.xxh3_128_hexdigest(self.content(image))
+            self._digests[image] = content_digest(self.content(image))
         return self._digests[image]
 
     def __getitem__(self, image: str) -> Image.Image:

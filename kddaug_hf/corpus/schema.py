@@ -6,7 +6,11 @@ from typing import Any
 import pyarrow as pa
 from datasets import Features, Image, List, Value
 
+from kddaug_hf.digests import digest
+
 ORIGINAL, COMPARISON = "original", "comparison"
+REVIEWS, SET_ASIDE = "reviews", "set_aside"
+UNLABELLED = "unlabelled"  # The `split` of a picture that has no questions.
 MAX_LABELS = 10
 NO_OBJECTS = (
     "Pairs are composed from the objects in each image, and there are neither objects nor pictures to find them in "
@@ -76,17 +80,37 @@ CONVERSATIONS = {  # By `--turns`.
     "one": Features({**_CONVERSATION, "prompt": _MESSAGES, "completion": _MESSAGES, "provenance": List(PROVENANCE)}),
     "all": Features({**_CONVERSATION, "messages": _MESSAGES, "provenance": List(PROVENANCE)}),
 }
+REVIEW_CONFIGS = {
+    REVIEWS: Features(
+        {
+            "question_id": _TEXT,
+            "image_id": _TEXT,
+            "question": _TEXT,
+            "decision": _TEXT,
+            "answer": _TEXT,
+            "shown_answer": _TEXT,
+            "reviewer": _TEXT,
+            "reviewer_kind": _TEXT,
+            "config": _TEXT,
+            "picture": _TEXT,
+            "sample": _TEXT,
+            "settles": Value("bool"),
+            "row": dict(ROWS),
+        }
+    ),
+    SET_ASIDE: Features({"config": _TEXT, "position": Value("int64"), **ROWS}),
+}
 EXPORT_MARK = ".kddaug-"  # With the format, it names a file in every exported folder.
 SHEET_COLUMNS = ("image_id", "question", "answer", "confidence", "method", "source_question_id")
 # Names that an augmented config cannot take.
-RESERVED = frozenset({*SOURCE_CONFIGS, "teacher", COMPARISON, "control", "prior", "default", "all"})
+RESERVED = frozenset({*SOURCE_CONFIGS, *REVIEW_CONFIGS, "teacher", COMPARISON, "control", "prior", "default", "all"})
 
 
 def schema_of(config: str, record: Mapping[str, Any] | None = None) -> pa.Schema:
     """A config whose `record` in the manifest says that it is `of` another holds that one's conversations."""
     if record and "of" in record:
         return CONVERSATIONS[record.get("turns", "all")].arrow_schema
-    return PER_IMAGE.get(config, ROWS).arrow_schema
+    return (PER_IMAGE | REVIEW_CONFIGS).get(config, ROWS).arrow_schema
 
 
 def row_table(columns: Mapping[str, Any] | pa.Table) -> pa.Table:
@@ -108,6 +132,26 @@ def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
         else:
             table = table.append_column(field, array.cast(field.type))
     return table.replace_schema_metadata(ROW_SCHEMA.metadata if table.schema.equals(ROW_SCHEMA) else None)
+
+
+def picture_splits(splits: Mapping[str, pa.Table], scenes: pa.Table | None = None) -> dict[str, str]:
+    """Each image's `split` in the `images` config: that of its questions, or else of its scene.
+
+    An image with questions in several splits is in the first of `train`, `validation` and `test` that it has.
+    """
+    found = {}
+    if scenes is not None:
+        found = dict(zip(scenes["image_id"].to_pylist(), scenes["split"].to_pylist(), strict=True))
+    for name in sorted(splits, key=lambda name: (name == "train", name == "validation")):
+        found |= dict.fromkeys(splits[name]["image_id"].unique().to_pylist(), name)
+    return {image: name if name in ("train", "validation") else "test" for image, name in found.items()}
+
+
+def training_identity(rows: pa.Table) -> str:
+    """Equal for two imports of the same training rows, whatever their order and their files' bytes."""
+    columns = ["question_id", "image_id", "question", "answer"]
+    columns += [name for name in ("choices", "context") if rows[name].null_count < len(rows)]
+    return digest(rows.select(columns).sort_by("question_id").to_pydict())
 
 
 def exceeds(score: float, threshold: float) -> bool:

@@ -1,16 +1,15 @@
-"""Dividing rows into splits, and making a corpus of another's rows."""
+"""Dividing rows into splits."""
 
-from pathlib import Path
+from collections.abc import Collection, Mapping
+from itertools import compress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.arrays import image_mask
-from kddaug_hf.corpus.manifest import imported_configs
-from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE
-from kddaug_hf.corpus.store import Corpus, is_corpus
-from kddaug_hf.corpus.writer import update_corpus
-from kddaug_hf.digests import digest, lowest_share
+from kddaug_hf.corpus.near_copies import copies_among, copy_groups
+from kddaug_hf.corpus.picture_facts import PictureFacts, fingerprints_of
+from kddaug_hf.digests import hashes
 from kddaug_hf.errors import KddaugError
 
 
@@ -22,49 +21,64 @@ def with_splits(scenes: pa.Table, splits: dict[str, pa.Table]) -> pa.Table:
     return scenes.set_column(1, "split", named)
 
 
-def hold_out(splits: dict[str, pa.Table], share: float, seed: int) -> dict[str, pa.Table]:
+def require_no_validation(splits: Collection[str]) -> None:
     if "validation" in splits or "train" not in splits:
         raise KddaugError("--validation needs a source with a training split and no validation split.")
+
+
+def hold_out(
+    splits: dict[str, pa.Table],
+    share: float,
+    seed: int,
+    pictures: Mapping[str, PictureFacts] | None = None,
+    earlier: Mapping[str, str] | None = None,
+) -> dict[str, pa.Table]:
+    """Move about `share` of the training images to a validation split. Near copies among `pictures` stay together.
+
+    Each image draws its own lot, so adding one moves no other. One that had an `earlier` split keeps it.
+    """
+    require_no_validation(splits)
     rows = splits["train"]
     images = rows["image_id"].unique().to_pylist()
-    chosen = lowest_share(images, share, seed)
-    if not 0 < len(chosen) < len(images):
-        raise KddaugError(f"--validation {share} of {len(images)} images leaves one of the two splits empty.")
-    held = image_mask(rows, chosen)
+    fingerprints = fingerprints_of(pictures or {}, images)
+    groups = copy_groups(fingerprints) + [[image] for image in images if image not in fingerprints]
+    if len(groups) < 2:
+        alike = ", all copies of one picture," if len(images) > 1 else ""
+        raise KddaugError(f"--validation {share} of {len(images)} images{alike} leaves one of the two splits empty.")
+
+    # A copy is mostly named after its original, so the shortest name draws for the group.
+    lots = hashes((min(group, key=lambda image: (len(image), image)) for group in groups), seed) / 2.0**64
+    is_held, earlier = lots < share, earlier or {}
+    for number, group in enumerate(groups):
+        sides = {earlier.get(image) for image in group} & {"train", "validation"}
+        if sides:
+            is_held[number] = "train" not in sides  # What a model may have been trained on is never held out.
+    if not is_held.any():
+        is_held[lots.argmin()] = True
+    if is_held.all():
+        is_held[lots.argmax()] = False
+
+    held = image_mask(rows, (image for group in compress(groups, is_held) for image in group))
     others = {name: table for name, table in splits.items() if name != "train"}
     return {"train": rows.filter(pc.invert(held)), "validation": rows.filter(held), **others}
 
 
-def training_identity(rows: pa.Table) -> str:
-    """Equal for two imports of the same training rows, whatever their order and their files' bytes."""
-    return digest(rows.select(["question_id", "image_id", "question", "answer"]).sort_by("question_id").to_pydict())
+def images_by_split(splits: Mapping[str, pa.Table]) -> dict[str, list[str]]:
+    return {name: rows["image_id"].unique().to_pylist() for name, rows in splits.items()}
 
 
-def derive(source: Corpus, out: Path, splits: dict[str, pa.Table], note: str) -> Corpus:
-    """A corpus in `out` of `splits`, and of their images' rows in `source`."""
-    identity, notes = training_identity(splits["train"]), [*source.manifest["source"].get("notes", ()), note]
-    origin = digest(notes, [source.configs[name]["splits"] for name in imported_configs(source.configs)], identity)
-    if is_corpus(out):
-        if Corpus(out).manifest["source"].get("derived_from") == origin:
-            return Corpus(out)
-        raise KddaugError(f"{out} holds another corpus, or one made before {source.name} changed; choose a new --out.")
-    images = {image for rows in splits.values() for image in rows["image_id"].unique().to_pylist()}
-    with update_corpus(out) as update:
-        update.manifest["source"] = source.manifest["source"] | {"notes": notes, "derived_from": origin}
-        update.replace(ORIGINAL, identity=identity)
-        for name, rows in splits.items():
-            update.split(ORIGINAL, name).append(rows)
-        for config in (name for name in PER_IMAGE if name in source.configs):
-            record = {
-                key: value
-                for key, value in source.configs[config].items()
-                if key not in ("splits", "pictures", "scenes")
-            }
-            # Such objects, and attribute grids, were fitted on the old training split.
-            fitted = "training_rows" in record or "scenes" in source.configs[config]
-            if not fitted or (config != "grid" and "images" not in source.configs):
-                update.replace(config, **{key: value for key, value in record.items() if key != "training_rows"})
-                writer = update.split(config)
-                for rows in source.batches(config, images=images):
-                    writer.append(with_splits(rows, splits) if config == "scenes" else rows)
-    return Corpus(out)
+def held_out_images(splits: Mapping[str, pa.Table], split_of: Mapping[str, str | None]) -> set[str]:
+    """The images that are scored: those with a question outside the training split, or with such a scene."""
+    asked = {image for name, images in images_by_split(splits).items() if name != "train" for image in images}
+    return asked | {image for image, split in split_of.items() if split in ("validation", "test")}
+
+
+def shared_pictures(splits: Mapping[str, pa.Table], pictures: Mapping[str, PictureFacts]) -> dict[str, int]:
+    """For each held-out split that has any, how many of its images are training images or near copies of one."""
+    images = images_by_split(splits)
+    training, counts = set(images.pop("train", ())), {}
+    for name, held in images.items():
+        same = training.intersection(held)
+        others = fingerprints_of(pictures, (image for image in held if image not in same))
+        counts[name] = len(same) + len(copies_among(others, fingerprints_of(pictures, sorted(training))))
+    return {name: count for name, count in counts.items() if count}

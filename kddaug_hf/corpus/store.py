@@ -13,6 +13,7 @@ from datasets import Dataset
 from huggingface_hub import cached_assets_path
 
 from kddaug_hf.atomic import WORK, finish_update
+from kddaug_hf.corpus.integrity import HEAVY_CONFIGS, edited_message, matches_digest
 from kddaug_hf.corpus.manifest import (
     MANIFEST,
     augmented_configs,
@@ -21,9 +22,10 @@ from kddaug_hf.corpus.manifest import (
     seen_by_models,
     shard_name,
 )
-from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS, schema_of
+from kddaug_hf.corpus.schema import ORIGINAL, SOURCE_CONFIGS, UNLABELLED, picture_splits, schema_of, training_identity
+from kddaug_hf.corpus.upgrade import columns_to_upgrade, identity_in_version_1, upgrade_rows
 from kddaug_hf.digests import digest
-from kddaug_hf.errors import KddaugError, first_line
+from kddaug_hf.errors import KddaugError, first_line, some
 from kddaug_hf.hub.location import Location
 
 
@@ -57,6 +59,17 @@ class Corpus:
                 ours, theirs = self._questions(), own._questions()
                 if len(ours & theirs) < 0.9 * min(len(ours), len(theirs)):
                     raise KddaugError(f"--join: {join} has other questions than {name}, so it is not the same source.")
+            if ORIGINAL not in self.manifest["configs"] and own.has_training_rows:
+                self._match_identity(own)
+
+    def _match_identity(self, own: "Corpus") -> None:
+        """Configs made in format version 1 knew the joined training rows by another identity, before their repair."""
+        identity = own.configs[ORIGINAL]["identity"]
+        made_from = {record.get("made_from") for record in self.configs.values()} - {None}
+        if made_from and identity not in made_from:
+            rows = own.table()
+            if same := made_from & {identity_in_version_1(rows), training_identity(rows)}:
+                self.configs[ORIGINAL] = own.configs[ORIGINAL] | {"identity": same.pop()}
 
     def reload(self) -> None:
         """Take in the configs that were written since this was opened."""
@@ -81,6 +94,11 @@ class Corpus:
         self.require_current(config)
 
     def require_current(self, config: str) -> None:
+        if lost := self.configs[config].get("lost_pictures"):
+            raise KddaugError(
+                f"`{config}` asks about unlabelled pictures that {self.name} no longer has, or now holds out "
+                f"({some(lost)}). Run `kddaug augment` again."
+            )
         if is_outdated(self.configs, config):
             raise KddaugError(
                 f"`{config}` was made from other training rows than {self.name} has now, and those may include its "
@@ -123,21 +141,40 @@ class Corpus:
         return splits[split]
 
     def digest(self, config: str = ORIGINAL, split: str = "train") -> str:
-        # It names cache files, so a manifest's own text is never used as it is.
-        stored = str(self.require(config, split)["digest"])
-        return stored if stored.isalnum() else digest(stored)
+        """A name for the split's rows. It stays the same when the corpus is upgraded to a newer format."""
+        entry = self.require(config, split)
+        stored = str(entry.get("upgraded_from", entry["digest"]))
+        return stored if stored.isalnum() else digest(stored)  # It names cache files, and a manifest may be anyone's.
 
     def files(self, config: str = ORIGINAL, split: str = "train") -> list[Path]:
-        names = [shard_name(config, split, index) for index in range(self.require(config, split)["files"])]
-        location = self._locations[config]
+        """The split's parquet files, which may be of an older format. Rows that were edited by hand are refused."""
+        paths, entry = self._files_and_entry(config, split)
+        if config not in HEAVY_CONFIGS and "of" not in self.configs[config] and not matches_digest(paths, entry):
+            raise KddaugError(edited_message(self._locations[config].name, config, self.configs[config], paths))
+        return paths
+
+    def is_intact(self, config: str) -> bool:
+        """Whether all the config's files are as they were written. This reads them whole."""
+        return all(matches_digest(*self._files_and_entry(config, split)) for split in self.splits(config))
+
+    def require_intact(self, config: str) -> None:
+        """The check of `files`, also for pictures, features and grids, which are too large to check at every use."""
+        for split in self.splits(config):
+            paths, entry = self._files_and_entry(config, split)
+            if not matches_digest(paths, entry):
+                raise KddaugError(edited_message(self._locations[config].name, config, self.configs[config], paths))
+
+    def _files_and_entry(self, config: str, split: str) -> tuple[list[Path], dict[str, Any]]:
+        entry, location = self.require(config, split), self._locations[config]
         if not location.repo:
             finish_update(location.folder)
-            now = read_manifest(location.folder / MANIFEST)["configs"].get(config, {}).get("splits", {}).get(split)
-            if now != self.require(config, split):
+            now = read_manifest(location.folder / MANIFEST)["configs"].get(config, {}).get("splits", {}).get(split, {})
+            if now != entry and now.get("upgraded_from") != entry["digest"]:
                 raise KddaugError(
                     f"Another run replaced `{config}` in {location.name} meanwhile; run this command again."
                 )
-        return location.fetch(names)
+            entry = now
+        return location.fetch([shard_name(config, split, index) for index in range(entry["files"])]), entry
 
     def batches(
         self,
@@ -152,13 +189,33 @@ class Corpus:
         for path in self.files(config, split):
             try:
                 with pq.ParquetFile(path) as file:
-                    for group in range(file.num_row_groups):
-                        if wanted is None:
-                            yield from (pa.table(batch) for batch in file.iter_batches(rows, [group], columns))
-                        elif pc.any(chosen := pc.is_in(file.read_row_group(group, ["image_id"])[0], wanted)).as_py():
-                            yield file.read_row_group(group, columns).filter(chosen)
+                    needed = columns_to_upgrade(config, self.configs[config], file.schema_arrow, columns)
+                    for table in _read(file, needed or columns, rows, wanted):
+                        if needed:
+                            table = self.upgraded(config, table)
+                        yield table.select(columns) if columns else table
             except (OSError, pa.ArrowInvalid) as error:
                 raise KddaugError(f"{path} is missing or damaged ({first_line(error)}).") from error
+
+    def upgraded(self, config: str, rows: pa.Table) -> pa.Table:
+        """`rows` from a file of format version 1, as they are stored today."""
+        if config == "images":
+            splits = [self._picture_splits.get(image) for image in rows["image_id"].to_pylist()]
+            return rows.append_column("split", pa.array(splits, pa.string()))
+        return upgrade_rows(config, self.configs[config], rows)
+
+    @cached_property
+    def _picture_splits(self) -> dict[str, str]:
+        names = self.configs.get(ORIGINAL, {}).get("splits", ())
+        scenes = self.table("scenes", columns=["image_id", "split"]) if "scenes" in self.configs else None
+        return picture_splits({name: self.table(ORIGINAL, name, ["image_id"]) for name in names}, scenes)
+
+    def unlabelled_images(self) -> list[str]:
+        """The ids of the pictures that have no questions, sorted. No copy of a held-out picture is among them."""
+        if not self.configs.get("images", {}).get("unlabelled"):
+            return []
+        pictures = self.table("images", columns=["image_id", "split"])
+        return sorted(pictures.filter(pc.field("split") == UNLABELLED)["image_id"].to_pylist())
 
     def table(self, config: str = ORIGINAL, split: str = "train", columns: list[str] | None = None) -> pa.Table:
         """A split, in memory."""
@@ -166,7 +223,7 @@ class Corpus:
         schema = schema_of(config, self.configs[config])
         schema = pa.schema([schema.field(name) for name in columns]) if columns else schema
         tables = [schema.empty_table(), *self.batches(config, split, columns)]
-        return pa.concat_tables(tables, promote_options="default").cast(schema)
+        return pa.concat_tables(table.cast(schema) for table in tables)
 
     def dataset(self, config: str = ORIGINAL, split: str = "train") -> Dataset:
         """A split, in memory, ready for `map`."""
@@ -176,3 +233,13 @@ class Corpus:
         """The lines of the detector's vocabulary."""
         self.require("objects")
         return self.configs["objects"]["vocabulary"]
+
+
+def _read(file: pq.ParquetFile, columns: list[str] | None, rows: int, images: pa.Array | None) -> Iterator[pa.Table]:
+    for group in range(file.num_row_groups):
+        if images is None:
+            yield from (pa.table(batch) for batch in file.iter_batches(rows, [group], columns))
+            continue
+        chosen = pc.is_in(file.read_row_group(group, ["image_id"])[0], images)
+        if pc.any(chosen).as_py():
+            yield file.read_row_group(group, columns).filter(chosen)

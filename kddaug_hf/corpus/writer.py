@@ -2,33 +2,46 @@
 
 import shutil
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kddaug_hf.atomic import require_ours, update_folder
 from kddaug_hf.cards.document import CARD
 from kddaug_hf.corpus.card import dataset_card
+from kddaug_hf.corpus.integrity import HEAVY_CONFIGS
 from kddaug_hf.corpus.manifest import (
+    FORMAT_VERSION,
     MANIFEST,
     NAME,
+    augmented_configs,
+    exported_from,
     imported_configs,
     is_outdated,
     record_bytes,
     seen_by_models,
     shard_name,
+    splits_before_upgrade,
 )
-from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE, RESERVED, SOURCE_CONFIGS, schema_of
+from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE, RESERVED, REVIEWS, SOURCE_CONFIGS, UNLABELLED, schema_of
 from kddaug_hf.corpus.store import Corpus, is_corpus
+from kddaug_hf.corpus.upgrade import columns_to_upgrade
 from kddaug_hf.digests import files_digest
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.limits import require_space
 from kddaug_hf.progress import log
 
 _FILE_BYTES = 500_000_000
 _GROUP_BYTES, _LOOSE_BYTES = 32_000_000, 500_000
+
+
+def _parquet_writer(path: Path, config: str, schema: pa.Schema) -> pq.ParquetWriter:
+    repeats = config not in HEAVY_CONFIGS  # For pixels and features, dictionaries and statistics only cost time.
+    return pq.ParquetWriter(path, schema, compression="zstd", use_dictionary=repeats, write_statistics=repeats)
 
 
 class SplitWriter:
@@ -50,6 +63,15 @@ class SplitWriter:
         if self._waiting_bytes >= _GROUP_BYTES:
             self._flush()
 
+    def reuse(self, path: Path) -> None:
+        """Take over a finished file as it is. This comes before any `append`."""
+        target = self._next_path()
+        try:
+            target.hardlink_to(path)
+        except OSError:  # Some file systems have no links.
+            shutil.copyfile(path, target)
+        self._rows += pq.read_metadata(target).num_rows
+
     def append_row(self, **values: Any) -> None:
         """For rows that come one by one. They become a table a few at a time, which is many times faster."""
         self._loose.append(values)
@@ -61,15 +83,14 @@ class SplitWriter:
         self._loose_limit = min(2 * len(rows), _LOOSE_BYTES * len(rows) // rows.nbytes)
         self.append(rows)
 
+    def _next_path(self) -> Path:
+        self._paths.append(self._name(len(self._paths)))
+        self._paths[-1].parent.mkdir(exist_ok=True)
+        return self._paths[-1]
+
     def _flush(self) -> None:
         if self._file is None:
-            self._paths.append(self._name(len(self._paths)))
-            self._paths[-1].parent.mkdir(exist_ok=True)
-            # Pixels and features hardly repeat, so dictionaries and statistics would only cost time.
-            repeats = self._config not in ("features", "grid", "images")
-            self._file = pq.ParquetWriter(
-                self._paths[-1], self._schema, compression="zstd", use_dictionary=repeats, write_statistics=repeats
-            )
+            self._file = _parquet_writer(self._next_path(), self._config, self._schema)
         self._file.write_table(pa.concat_tables([self._schema.empty_table(), *self._waiting]).combine_chunks())
         self._file_bytes += self._waiting_bytes
         self._waiting, self._waiting_bytes = [], 0
@@ -103,23 +124,62 @@ class CorpusUpdate:
         self.manifest["configs"].pop(config, None)
         self.manifest["configs"][config] = {"splits": {}, **record}
 
-    def require_kept(self, splits: Collection[str], contents: Mapping[str, object]) -> None:
-        """Refuse a new source that lacks one of the corpus's `splits`, or the `contents` of a per-image config."""
-        configs = self.manifest["configs"]
-        lost = [f"{split} split" for split in configs.get(ORIGINAL, {}).get("splits", ()) if split not in splits]
-        if lost := lost + [name for name in PER_IMAGE if name in imported_configs(configs) and not contents.get(name)]:
-            raise KddaugError(
-                f"{self.folder} is a corpus whose {' and '.join(lost)} this source would remove. Repeat the options "
-                "that it was imported with, or choose another --out."
-            )
+    def copy(self, corpus: Corpus, config: str, **more: Any) -> None:
+        """Replace `config` by that of another `corpus`, in today's format. `more` is added to its record."""
+        self.replace(config, **(corpus.configs[config] | more))
+        self._copy_files(corpus, config)
+
+    def _copy_files(self, corpus: Corpus, config: str) -> None:
+        """Files of an older format are upgraded. They keep their row groups, to which running readers may point."""
+        corpus.require_intact(config)
+        (self.stage / config).mkdir(exist_ok=True)
+        record, schema = self.manifest["configs"][config], schema_of(config, corpus.configs[config])
+        is_old, record["splits"] = _is_old(corpus, config), dict(corpus.splits(config))
+        for split, entry in corpus.splits(config).items():
+            paths = corpus.files(config, split)
+            require_space(self.stage, sum(path.stat().st_size for path in paths), f"Copying `{config}`")
+            copies = [self.stage / config / path.name for path in paths]
+            for path, copy in zip(paths, copies, strict=True):
+                if not is_old:
+                    shutil.copyfile(path, copy)
+                    continue
+                with pq.ParquetFile(path) as old, _parquet_writer(copy, config, schema) as new:
+                    for group in range(old.num_row_groups):
+                        new.write_table(corpus.upgraded(config, old.read_row_group(group)).cast(schema))
+            if is_old:
+                record["splits"][split] = entry | {"digest": files_digest(copies), "upgraded_from": entry["digest"]}
+
+    def _upgrade_the_rest(self, before: Corpus) -> None:
+        """Rewrite the configs of an older format that this update leaves alone, so that all have one schema."""
+        for config in self.manifest["configs"]:
+            # An edited config stays as it is: new digests would hide the edit.
+            if not (self.stage / config).exists() and _is_old(before, config) and before.is_intact(config):
+                log.info("Upgrading `%s` to format version %d.", config, FORMAT_VERSION)
+                self._copy_files(before, config)
+
+    def _note_lost_pictures(self, before: Corpus) -> None:
+        """Outdate the augmented configs that ask about a picture that was unlabelled, and is now gone or held out."""
+        configs, unlabelled = self.manifest["configs"], set[str]()
+        with suppress(KddaugError):  # A new import must be able to replace damaged pictures.
+            unlabelled = set(before.unlabelled_images())
+        usable = set()
+        for path in (self.stage / "images").glob("*.parquet"):
+            pictures = pq.read_table(path, columns=["image_id", "split"])
+            usable.update(pictures.filter(pc.field("split").isin(["train", UNLABELLED]))["image_id"].to_pylist())
+        for name in augmented_configs(configs):
+            lost = unlabelled.union(configs[name].pop("lost_pictures", ())) - usable
+            if lost and not (self.stage / name).exists() and before.is_intact(name):
+                lost &= set(before.table(name, columns=["image_id"])[0].unique().to_pylist())
+                if lost:
+                    configs[name]["lost_pictures"] = sorted(lost)
 
     def _remove_conversations_of(self, config: str) -> None:
         for name, record in list(self.manifest["configs"].items()):
-            if "of" in record and config in (record["of"], "images"):
+            if "of" in record and config in (*exported_from(record), "images"):
                 log.warning("Removing `%s`, which was exported from the earlier `%s`; export it again.", name, config)
-                self._remove(name)
+                self.remove(name)
 
-    def _remove(self, config: str) -> None:
+    def remove(self, config: str) -> None:
         del self.manifest["configs"][config]
         (self.stage / config).mkdir(exist_ok=True)  # An empty folder removes its namesake.
 
@@ -136,15 +196,45 @@ class CorpusUpdate:
         for name, record in list(configs.items()):
             # What a model found in other pictures, or for other questions' nouns, is made again when it is needed.
             if "model" in record and any(record.get(key, now) != now for key, now in seen_by_models(configs).items()):
-                self._remove(name)
+                self.remove(name)
+        if is_corpus(self.folder):
+            before = Corpus(self.folder)
+            if (self.stage / "images").exists():
+                self._note_lost_pictures(before)
+            self._upgrade_the_rest(before)
+        self.manifest["format_version"] = FORMAT_VERSION
         self.manifest["configs"] = dict(
             sorted(configs.items(), key=lambda c: (c[0] != ORIGINAL, c[0] not in PER_IMAGE))
         )
         for name in (name for name in configs if is_outdated(configs, name)):
-            log.warning("`%s` was made from other training rows, and cannot be used until it is made again.", name)
+            log.warning(
+                "`%s` was made from other training rows or pictures, and cannot be used until it is made again.", name
+            )
         self.manifest["withheld"] = [name for name in self.manifest.get("withheld", ()) if name not in configs]
         (self.stage / MANIFEST).write_bytes(record_bytes(self.manifest))
         (self.stage / CARD).write_text(dataset_card(self.manifest, self.folder / CARD), encoding="utf-8")
+
+
+def _is_old(corpus: Corpus, config: str) -> bool:
+    try:
+        first = corpus.files(config, next(iter(corpus.splits(config))))[0]
+        return bool(columns_to_upgrade(config, corpus.configs[config], pq.read_schema(first), None))
+    except (KddaugError, OSError, pa.ArrowInvalid):  # Whoever reads it will be told.
+        return False
+
+
+def require_kept(folder: Path, splits: Collection[str], contents: Mapping[str, object]) -> None:
+    """Refuse a new source that lacks one of the corpus's `splits`, or the `contents` of a per-image config."""
+    configs = Corpus(folder).configs if is_corpus(folder) else {}
+    lost = [f"{split} split" for split in configs.get(ORIGINAL, {}).get("splits", ()) if split not in splits]
+    lost += [name for name in PER_IMAGE if name in imported_configs(configs) and not contents.get(name)]
+    if configs.get("images", {}).get("unlabelled") and not contents.get(UNLABELLED):
+        lost.append("unlabelled pictures")
+    if lost:
+        raise KddaugError(
+            f"{folder} is a corpus whose {' and '.join(lost)} this source would remove. Repeat the options "
+            "that it was imported with, or choose another --out."
+        )
 
 
 def _require_free(folder: Path, configs: dict[str, Any], config: str) -> None:
@@ -173,18 +263,35 @@ def update_corpus(folder: Path) -> Iterator[CorpusUpdate]:
 
 
 def copy_source(corpus: Corpus, folder: Path) -> Corpus:
-    """Give the corpus in `folder`, new or not, the original rows and the per-image configs of `corpus`."""
+    """Give the corpus in `folder`, new or not, the original rows, the per-image configs and the reviews of `corpus`."""
     present = Corpus(folder).configs if is_corpus(folder) else {}
-    changed = [
-        name for name in sorted(SOURCE_CONFIGS) if name in corpus.configs and present.get(name) != corpus.configs[name]
-    ]
-    if changed or not corpus.configs.keys() >= set(imported_configs(present)):
+    names = [name for name in sorted(SOURCE_CONFIGS) if name in corpus.configs]
+    changed = {name for name in names if not _same_config(present.get(name), corpus.configs[name])}
+    has_unlabelled = bool(corpus.configs.get("images", {}).get("unlabelled"))
+    if "images" in names and ORIGINAL in changed:
+        changed.add("images")  # It holds each picture's split.
+    elif not has_unlabelled and seen_by_models(present).get("pictures") == seen_by_models(corpus.configs).get(
+        "pictures"
+    ):
+        changed.discard("images")  # The copy may have been given unlabelled pictures since.
+    splits = corpus.configs.get(ORIGINAL, {}).get("splits", ())
+    require_kept(folder, splits, corpus.configs | {UNLABELLED: has_unlabelled or "images" not in changed})
+
+    has_own_reviews = REVIEWS in present and not present[REVIEWS].get("copied")
+    takes_reviews = REVIEWS in corpus.configs and not has_own_reviews
+    if takes_reviews and REVIEWS in present:
+        takes_reviews = present[REVIEWS]["splits"] != corpus.splits(REVIEWS)
+    if changed or takes_reviews:
         with update_corpus(folder) as update:
-            update.require_kept(corpus.configs.get(ORIGINAL, {}).get("splits", ()), corpus.configs)
             update.manifest["source"] = corpus.manifest["source"]
-            for name in changed:
-                update.replace(name, **corpus.configs[name])
-                (update.stage / name).mkdir()
-                for path in (path for split in corpus.splits(name) for path in corpus.files(name, split)):
-                    shutil.copyfile(path, update.stage / name / path.name)
+            for name in sorted(changed):
+                update.copy(corpus, name)
+            if takes_reviews:
+                update.copy(corpus, REVIEWS, copied=True)
     return Corpus(folder)
+
+
+def _same_config(one: dict[str, Any] | None, other: dict[str, Any]) -> bool:
+    if one is None:
+        return False
+    return one | {"splits": splits_before_upgrade(one)} == other | {"splits": splits_before_upgrade(other)}

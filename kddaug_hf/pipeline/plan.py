@@ -9,6 +9,7 @@ import pyarrow as pa
 from kddaug_hf.corpus.manifest import imported_configs
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.readers.vqa_content import vqa_evidence_of
 from kddaug_hf.settings.augmenting import AugmentSettings, LabelSettings
 from kddaug_hf.settings.names import TEACHER
 from kddaug_hf.teachers.kinds import kind_of
@@ -123,8 +124,8 @@ def _planned(name: Any, in_domain: bool = False) -> PlannedTeacher:
 
 
 def _why_not_pretrained(corpus: Corpus) -> str | None:
-    if corpus.manifest["source"].get("layout", "vqa") == "vqa":
-        return "data in the official VQA layouts never gets a teacher that was trained on VQA, unless you name one"
+    if evidence := vqa_evidence_of(corpus):
+        return f"the data seems to be VQA's own ({evidence}), on which the pretrained teacher was trained"
     if "images" not in corpus.configs:
         return "the corpus has no pictures for a pretrained one to look at"
     # Imported features serve every image; those of a detector would need the missing pictures too.

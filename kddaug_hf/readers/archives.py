@@ -1,6 +1,7 @@
 """Reading a source whose files are in zip archives, as the official downloads are."""
 
 import re
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ from kddaug_hf.settings.importing import ImportSettings
 _USEFUL = re.compile(
     rf"({TABLE_FILES}|.*\.tsv\.\d+|.*\.pth|.*vocab\.txt)(\.gz)?|.*({'|'.join(ENDINGS)})", re.IGNORECASE
 )
-_OPTIONS = ("images", "features", "boxes", "scenes")
+_OPTIONS = ("images", "features", "boxes", "scenes", "unlabelled")
 
 
 def given_paths(source: str | Path, settings: ImportSettings) -> list[Path]:
@@ -39,8 +40,11 @@ def archives_in(top: Path) -> list[Path]:
 @contextmanager
 def unpacked(source: str | Path, settings: ImportSettings, out: Path) -> Iterator[tuple[str | Path, ImportSettings]]:
     """The source and settings, with each path that holds an archive replaced by a temporary, unpacked copy."""
+    tops = [top for top in given_paths(source, settings) if archives_in(top)]
+    if not tops:
+        yield source, settings
+        return
     with scratch_near(out) as scratch:
-        tops = [top for top in given_paths(source, settings) if archives_in(top)]
         copies = {top: _unpack_tree(top, scratch / str(number) / top.resolve().stem) for number, top in enumerate(tops)}
 
         def moved(name: str) -> str:
@@ -83,7 +87,11 @@ def _place(path: Path, target: Path, beside: tuple[Path, ...]) -> None:
         _unpack(path, target, beside)
     else:
         target.parent.mkdir(parents=True, exist_ok=True)
-        target.symlink_to(path.resolve())
+        try:
+            target.symlink_to(path.resolve())
+        except OSError:  # exFAT has no links, and Windows allows them only to some users.
+            require_space(target.parent, path.stat().st_size, f"Copying {path}")
+            shutil.copyfile(path, target)
 
 
 def _is_copy(member: zipfile.ZipInfo, path: Path) -> bool:

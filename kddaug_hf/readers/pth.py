@@ -1,5 +1,8 @@
 """The KDDAug authors' features: one `<image id>.pth` for each picture."""
 
+import io
+import pickle
+import pickletools
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -7,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.limits import MOST_REGION_VALUES, MOST_REGIONS
+from kddaug_hf.pictures import picture_file
 from kddaug_hf.readers.regions import Labels, Regions
 
 _COLUMNS = {"image_feature": 1, "spatial_feature": 4, "cls_score": 2, "attr_score": 2}
+_PICKLES = 5  # An unzipped file starts with this many; the tensors' values follow.
 
 
 class PthFeatures:
@@ -31,13 +35,32 @@ class PthFeatures:
                 Labels(columns[:, 0].round().astype(np.int64) - 1, columns[:, 1]) for columns in (objects, attributes)
             )
             if image in self._pictures:
-                with suppress(OSError, Image.DecompressionBombError), Image.open(self._pictures[image]) as picture:
+                with suppress(KddaugError), picture_file(self._pictures[image]) as picture:
                     regions.width, regions.height = picture.size
             if regions.boxes.max(initial=0) > 1.5:
                 # Pixels. The file does not hold the picture's size; without the picture, the boxes' extent stands in.
                 frame = [regions.width or spatial[:, 2].max(), regions.height or spatial[:, 3].max()]
                 regions.boxes = regions.boxes / np.array(frame * 2, np.float32)
             yield regions
+
+
+def _with_text_for_bytes(path: Path) -> Path | io.BytesIO:
+    """The file, with Python 2's long byte strings as text, which is how NumPy reads them.
+
+    torch's loader, which runs no code, does not know their opcode. Nothing is interpreted here.
+    """
+    with path.open("rb") as file:
+        if file.read(2) == b"PK":  # The zipped kind, which is newer.
+            return path
+    content = path.read_bytes()
+    stream, parts, copied = io.BytesIO(content), [], 0
+    for _ in range(_PICKLES):
+        for opcode, text, start in pickletools.genops(stream):
+            if opcode.name == "BINSTRING":
+                encoded = str(text).encode()
+                parts += [content[copied:start], pickle.BINUNICODE, len(encoded).to_bytes(4, "little"), encoded]
+                copied = stream.tell()
+    return io.BytesIO(b"".join([*parts, content[copied:]]))
 
 
 def _load(path: Path) -> list[np.ndarray]:
@@ -48,7 +71,7 @@ def _load(path: Path) -> list[np.ndarray]:
     array_parts += [type(np.dtype(name)) for name in ("f2", "f4", "f8", "i4", "i8")]
     try:
         with torch.serialization.safe_globals(array_parts), warnings.catch_warnings(action="ignore"):
-            content = torch.load(path, map_location="cpu", weights_only=True, encoding="latin1")
+            content = torch.load(_with_text_for_bytes(path), map_location="cpu", weights_only=True, encoding="latin1")
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise KddaugError(f"{path} is damaged, or holds more than tensors and arrays, and was not loaded.") from error
     if not isinstance(content, dict) or any(name not in content for name in _COLUMNS):

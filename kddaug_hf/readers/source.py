@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.corpus.splits import hold_out, with_splits
+from kddaug_hf.corpus.splits import with_splits
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.readers.finding import split_named
 from kddaug_hf.readers.layout import Layout
@@ -42,8 +42,6 @@ def read_rows(layout: Layout, pictures: SourcePictures, settings: ImportSettings
                 f"--train-split needs a source with that split and no training one; it has {', '.join(present)}."
             )
         splits = {"train": splits.pop(chosen), **splits} if chosen in splits else splits
-    if settings.validation:
-        splits = hold_out(splits, settings.validation, settings.seed)
     if not layout.scenes:
         return SourceRows(splits, left_out)
     reader = SceneReader(read_families(settings.families))

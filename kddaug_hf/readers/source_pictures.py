@@ -12,12 +12,14 @@ from typing import Any
 
 import xxhash
 
-from kddaug_hf.digests import files_digest
+from kddaug_hf.digests import file_stamp, files_digest
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.readers.finding import image_id, split_named
 from kddaug_hf.readers.layout import Layout, by_image, pictures_in
 from kddaug_hf.readers.table_files import Table
+from kddaug_hf.readers.unlabelled import in_unlabelled_folder
+from kddaug_hf.readers.vqa_content import is_coco_name
 
 
 def _stem(name: str) -> str:
@@ -43,10 +45,11 @@ class SourcePictures:
 
     def __init__(self, layout: Layout) -> None:
         self._layout, self._folder = layout, layout.picture_folder
-        self.files = by_image(pictures_in(self._folder), "--images") if layout.questions else {}
+        self.files = by_image(self._candidates, "--images") if layout.questions else {}
         self._embedded: dict[str, str] = {}
         self._ids_of: dict[str, list[str]] = defaultdict(list)
         self._known: dict[object, str] = {}
+        self._names: set[str] = set()
         self.shared_names: set[str] = set()
         # Copies of a picture become one image, unless other files describe each under its own name.
         self._merges = not (layout.boxes or layout.scenes or layout.tsv or layout.pth)
@@ -60,6 +63,7 @@ class SourcePictures:
         """A row's image id, from its picture `cell` and the id that it has `given`. Either may be None."""
         name = str((cell.get("path") if isinstance(cell, dict) else None if isinstance(cell, bytes) else cell) or "")
         name = name.strip().replace("\\", "/")
+        self._names.add(f"{name} {given or ''}")
         if content := _content(cell):
             return self._hold(place, _digest(content), given and image_id(given), image_id(_stem(name)))
         key = (table.name, table.downloaded, split, name, given)
@@ -115,9 +119,15 @@ class SourcePictures:
         return image
 
     @cached_property
+    def _candidates(self) -> list[Path]:
+        """The files that a bare name may mean. A namesake among the unlabelled pictures is another picture."""
+        depth = len(self._folder.parts) if self._folder else 0
+        return [path for path in pictures_in(self._folder) if not in_unlabelled_folder(path.parts[depth:-1])]
+
+    @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         found = defaultdict(list)
-        for path in pictures_in(self._folder):
+        for path in self._candidates:
             found[stem := _folded(image_id(path.stem))].append(path)
             found[f"{path.parent.name.lower()}/{stem}"].append(path)
         return found
@@ -152,6 +162,15 @@ class SourcePictures:
     def _split_of(self, path: Path) -> str | None:
         folders = path.parent.relative_to(Path(str(self._folder))).parts
         return next(filter(None, map(split_named, reversed(folders))), None)
+
+    def count_coco_names(self) -> int:
+        """How many pictures have one of COCO's file names, in the rows or on the disk."""
+        on_disk = sum(is_coco_name(path.name) for path in self.files.values())
+        return max(on_disk, sum(map(is_coco_name, self._names)))
+
+    def stamp(self, image: str) -> str | None:
+        """A text that changes when the picture's file does; None if a table holds the picture."""
+        return None if image in self._embedded else file_stamp(self.files[image])
 
     def contents(self, wanted: Collection[str]) -> Iterator[tuple[str, str, bytes]]:
         """The id, file name and bytes of each `wanted` picture that the source has, once."""
