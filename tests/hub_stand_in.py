@@ -57,6 +57,7 @@ class HubStandIn:
     """`requests` logs (method, path). `refuse`, if set, maps those to a status to fail with, or raises a Refusal."""
 
     token, read_token = "hf_" + "t" * 20, "hf_" + "r" * 20
+    most_siblings = None  # The Hub cuts a large repo's list of files short.
 
     def __init__(self):
         self.repos, self.blobs, self.requests, self.refuse = {}, {}, [], None
@@ -171,7 +172,7 @@ class Handler(BaseHTTPRequestHandler):
         }
 
     def info(self, revision):
-        siblings = [{"rfilename": path} for path in self.repo.files(revision)]
+        siblings = [{"rfilename": path} for path in self.repo.files(revision)][: self.hub.most_siblings]
         return {"id": self.name, "sha": self.repo.resolve(revision), "private": self.repo.private, "siblings": siblings}
 
     def entries(self, revision):

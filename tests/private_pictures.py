@@ -106,6 +106,7 @@ COPIED = {
     "float tiff": lambda: tiff("F"),
     "cmyk tiff": lambda: tiff("CMYK"),
     "avif with profile": lambda: saved(noise(), "AVIF", exif=exif(), xmp=XMP, icc_profile=PROFILE),
+    "heic with profile": heic,
 }
 
 

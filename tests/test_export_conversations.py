@@ -63,7 +63,7 @@ def private(tmp_path_factory):
     return folder / "corpus"
 
 
-@pytest.mark.parametrize(("kind", "turns"), LAYOUTS)
+@pytest.mark.parametrize(("kind", "turns"), [("trl", "all"), ("llava", "one"), ("llamafactory", "all")])
 def test_several_configs_become_one_set_of_conversations(augmented, tmp_path, kind, turns):
     export(augmented, "original, basic", tmp_path / "out", format=kind, turns=turns)
     corpus = Corpus(augmented)

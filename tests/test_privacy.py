@@ -76,7 +76,7 @@ def test_a_damaged_picture_that_still_opens_keeps_its_pixels(name, place, damage
     damaged = content[:cut] + damage + content[cut + len(damage) :]
     try:
         before = open_picture(damaged)
-    except Exception:
+    except KddaugError:
         with suppress(KddaugError):  # It may be refused, but by no other error.
             clean_picture(damaged)
     else:

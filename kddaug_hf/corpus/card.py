@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from kddaug_hf.cards.document import CONFIG_DESCRIPTION, render_card
-from kddaug_hf.corpus.manifest import audit_rows, augmented_configs, is_outdated, shard_name
-from kddaug_hf.corpus.schema import PER_IMAGE
+from kddaug_hf.corpus.manifest import audit_rows, augmented_configs, exported_from, is_outdated, shard_name
+from kddaug_hf.corpus.schema import PER_IMAGE, REVIEW_CONFIGS, REVIEWS, SET_ASIDE
 from kddaug_hf.digests import digest
+from kddaug_hf.reviews.precision import review_sentence
 
 
 def configs_metadata(configs: dict[str, Any], default: str) -> list[dict[str, Any]]:
@@ -39,7 +40,9 @@ def dataset_card(
         name: record for name, record in manifest["configs"].items() if not is_outdated(manifest["configs"], name)
     }
     augmented = augmented_configs(configs)
-    default, labelled = [next(iter(configs)), *augmented][-1], [name for name in augmented if configs[name]["audit"]]
+    labelled = [name for name in augmented if configs[name]["audit"]]
+    reviews = {name: review_sentence(configs[name].get("review")) for name in augmented}
+    default = augmented[-1] if augmented else next(name for name in configs if name not in REVIEW_CONFIGS)
     metadata = {
         **({"license": manifest["source"]["license"]} if manifest["source"].get("license") else {}),
         "task_categories": ["visual-question-answering"],
@@ -52,9 +55,12 @@ def dataset_card(
         local,
         remote,
         audit_rows=audit_rows,
+        exported_from=exported_from,
         configs=configs,
+        holds={name: _what_it_holds(name, record) for name, record in configs.items()},
         augmented=augmented,
         labelled=labelled,
+        reviewed={name: sentence for name, sentence in reviews.items() if sentence},
         default=default,
         split=next(iter(configs[default]["splits"])),
         per_image=[name for name in configs if name in PER_IMAGE],
@@ -64,3 +70,18 @@ def dataset_card(
         repo=repo,
         version=version,
     )
+
+
+def _what_it_holds(name: str, record: dict[str, Any]) -> str:
+    if "recipe" in record:
+        return "model-labelled rows" if record["audit"] else "template rows"
+    if "of" in record:
+        unit = "question" if record.get("turns") == "one" else "picture"
+        return f"{' and '.join(exported_from(record))} as conversations, one row for each {unit}"
+    if name in PER_IMAGE:
+        return "one row for each image"
+    if name == REVIEWS:
+        return "reviewers' decisions"
+    if name == SET_ASIDE:
+        return "rows that a review removed or changed"
+    return "the source's rows"

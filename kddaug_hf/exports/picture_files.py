@@ -12,8 +12,8 @@ from PIL import Image
 
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError, some
-from kddaug_hf.pictures import open_picture
-from kddaug_hf.privacy.pictures import UPRIGHT, clean_picture, lossless_copy, orientation_of, picture_file
+from kddaug_hf.pictures import open_picture, picture_file
+from kddaug_hf.privacy.pictures import UPRIGHT, clean_picture, lossless_copy, orientation_of
 from kddaug_hf.progress import bar
 
 _ENDINGS = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "TIFF": ".tif"}
@@ -34,7 +34,7 @@ def exported_pictures(corpus: Corpus, images: Collection[str], upright: bool = F
     stored = set(corpus.table("images", columns=["image_id"])[0].to_pylist())
     if missing := sorted(set(images) - stored):
         raise KddaugError(f"This export needs its pictures, and {corpus.name} has none for image {some(missing)}.")
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(4) as pool:
         for rows in corpus.batches("images", columns=["image_id", "image"], images=images):
             contents = rows["image"].combine_chunks().field("bytes").to_pylist()
             yield from pool.map(partial(_exported, upright=upright), rows["image_id"].to_pylist(), contents)

@@ -52,7 +52,7 @@ class ExportedRows:
                 new_rows = rows.filter(is_new.slice(start, len(rows)))
                 start += len(rows)
                 if len(new_rows):
-                    yield _with_all(new_rows, columns)
+                    yield new_rows
 
     def table(self, split: str, columns: Sequence[str] = ROW_SCHEMA.names) -> pa.Table:
         empty = ROW_SCHEMA.empty_table().select(columns)
@@ -68,10 +68,3 @@ class ExportedRows:
         """How many of the rows were made by a recipe, here or before they were imported."""
         methods = (self.table(split, ["method"])[0] for split in splits)
         return sum(int(np.sum(pc.not_equal(column, "human").fill_null(False).to_numpy())) for column in methods)
-
-
-def _with_all(rows: pa.Table, columns: Sequence[str]) -> pa.Table:
-    """`rows` with exactly these `columns`, which are null where the stored format had none."""
-    schema = pa.schema([ROW_SCHEMA.field(name) for name in columns])
-    present = rows.column_names
-    return pa.table([rows[f.name] if f.name in present else pa.nulls(len(rows), f.type) for f in schema], schema)

@@ -13,6 +13,8 @@ from kddaug_hf.hub.errors import hub_errors
 from kddaug_hf.progress import log
 from kddaug_hf.settings.names import REPO, VERSION
 
+Files = dict[str, Path | bytes]  # By their names in the repo.
+
 
 class NewVersion:
     """A version that `repo` does not have yet. Making one only reads; nothing is sent before `publish`."""
@@ -22,9 +24,13 @@ class NewVersion:
             raise KddaugError(f"{repo!r} is not a repo id; give `org/name`, and the tag with --version.")
         if not re.fullmatch(VERSION, version, re.ASCII) or re.search(r"\.\.|\.(lock)?$|^[0-9a-f]{40}$|^main$", version):
             raise KddaugError(f"--version {version!r} cannot be a tag; use a name such as v1.0.")
-        self.repo, self.version, self._type, self._api = repo, version, repo_type, HfApi()
+        self.repo = repo
+        self.repo_type = repo_type
+        self.version = version
+        self._api = HfApi()
         self._doing = f"Pushing {repo}@{version}"
-        self.private, self._exists = not public, True
+        self.private = not public
+        self._exists = True
         self._head: str | None = None
         self.files: set[str] = set()
         with hub_errors(self._doing):
@@ -46,27 +52,29 @@ class NewVersion:
             raise KddaugError(f"{user['name']} cannot create a repo under {owner}, only under {some(names, 10)}.")
 
     def _inspect(self, public: bool) -> None:
-        refs = self._api.list_repo_refs(self.repo, repo_type=self._type)
+        refs = self._api.list_repo_refs(self.repo, repo_type=self.repo_type)
         if self.version in (ref.name for ref in (*refs.tags, *refs.branches)):
             raise KddaugError(
                 f"{self.repo}@{self.version} already exists, and a version is never changed; choose another --version."
             )
-        info = self._api.repo_info(self.repo, repo_type=self._type)
+        info = self._api.repo_info(self.repo, repo_type=self.repo_type)
         if info.private is False and not public:
             raise KddaugError(f"{self.repo} is a public repo; give --public to publish there.")
         if info.private and public:
             log.warning("%s stays private, since opening it would show its earlier versions too.", self.repo)
-        self.private, self._head = info.private is not False, info.sha
-        self.files = {file.rfilename for file in getattr(info, "siblings", None) or ()}
+        self.private = info.private is not False
+        self._head = info.sha
+        # In a large repo, `info.siblings` is cut short. This listing is read page by page.
+        self.files = set(self._api.list_repo_files(self.repo, repo_type=self.repo_type, revision=self._head))
 
     def current(self, name: str) -> Path | None:
         """The file as the repo has it now."""
         if name not in self.files:
             return None
         with hub_errors(self._doing):
-            return Path(self._api.hf_hub_download(self.repo, name, repo_type=self._type, revision=self._head))
+            return Path(self._api.hf_hub_download(self.repo, name, repo_type=self.repo_type, revision=self._head))
 
-    def publish(self, files: dict[str, Path | bytes], owned: Collection[str]) -> str:
+    def publish(self, files: Files, owned: Collection[str]) -> str:
         """Commit `files`, delete the `owned` ones that they no longer include, and tag. Returns the commit.
 
         The client skips files that the Hub has, and a commit that changes nothing returns the head, so an
@@ -84,14 +92,14 @@ class NewVersion:
             ]
             if not self._exists:
                 if isinstance(card := files[CARD], bytes):  # The commit checks it too, but would leave an empty repo.
-                    RepoCard(card.decode()).validate(self._type)
-                self._api.create_repo(self.repo, repo_type=self._type, private=self.private)
+                    RepoCard(card.decode()).validate(self.repo_type)
+                self._api.create_repo(self.repo, repo_type=self.repo_type, private=self.private)
             commit = self._api.create_commit(
                 self.repo,
                 operations,
                 commit_message=f"Version {self.version}",
-                repo_type=self._type,
+                repo_type=self.repo_type,
                 parent_commit=self._head,
             )
-            self._api.create_tag(self.repo, tag=self.version, revision=commit.oid, repo_type=self._type)
+            self._api.create_tag(self.repo, tag=self.version, revision=commit.oid, repo_type=self.repo_type)
         return commit.oid

@@ -2,13 +2,11 @@
 
 import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from PIL import ExifTags, Image, ImageOps
 
-from kddaug_hf.errors import KddaugError
-from kddaug_hf.pictures import FORMATS
+from kddaug_hf.pictures import picture_file
 from kddaug_hf.privacy.containers import CannotRebuildError, rebuild_jpeg, rebuild_png, rebuild_webp
 from kddaug_hf.privacy.icc import clean_profile
 
@@ -66,12 +64,3 @@ def _exif_block(orientation: int) -> bytes | None:
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     return exif.tobytes().removeprefix(b"Exif\0\0")
-
-
-@contextmanager
-def picture_file(content: bytes) -> Iterator[Image.Image]:
-    try:
-        with Image.open(io.BytesIO(content), formats=FORMATS) as file:
-            yield file
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise KddaugError("it is damaged, or not a picture") from error
