@@ -80,10 +80,11 @@ def test_a_changed_teacher_feature_or_step_version_is_never_served_from_the_cach
     assert len(seen | {scores()}) == 3
 
     for change in (0, 1):
-        before = len(list(corpus.glob(".work/pairs/*")))
+        before = set(corpus.glob(".work/pairs/*"))
         monkeypatch.setattr(Label, "version", Label.version + change)
         scores()
-        assert len(list(corpus.glob(".work/pairs/*"))) == before + change
+        after = set(corpus.glob(".work/pairs/*"))
+        assert len(after - before) == len(before - after) == change  # What was replaced is pruned.
 
 
 def test_a_loss_that_turns_nan_keeps_the_last_good_checkpoint(corpus, tmp_path, monkeypatch):

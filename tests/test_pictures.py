@@ -1,7 +1,6 @@
 """Unlabelled pictures, near copies, the validation split, and sources that grow."""
 
 import io
-import json
 import shutil
 import zipfile
 
@@ -18,32 +17,8 @@ from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.corpus.writer import copy_source, update_corpus
 from kddaug_hf.pictures import open_picture
 from kddaug_hf.readers.unlabelled import HELD_OUT_COPY, OTHER_COPY, UNREADABLE
+from photo_folders import label, photo, photos_of, save
 from sources import ROOT, row, rows_table
-
-
-def photo(seed):
-    cells = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)
-    return Image.fromarray(cells).resize((128, 96), Image.Resampling.BICUBIC)
-
-
-def save(folder, pictures):
-    """`pictures` map a file name to a picture, or to a photo's seed."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, picture in pictures.items():
-        (photo(picture) if isinstance(picture, int) else picture).save(folder / name)
-    return folder
-
-
-def label(folder, pictures, with_ids=False):
-    with (save(folder, pictures) / "metadata.jsonl").open("a") as file:
-        for number, name in enumerate(pictures):
-            for question, answers in (("What is this?", "cat dog cow"), ("What is that?", "dog cow cat")):
-                record = {"file_name": name, "question": question, "answer": answers.split()[number % 3]}
-                print(json.dumps(record | ({"image_id": name.split(".")[0]} if with_ids else {})), file=file)
-
-
-def photos_of(seeds):
-    return {f"p{seed}.png": seed for seed in seeds}
 
 
 def smaller(seed):

@@ -29,6 +29,7 @@ from kddaug_hf.settings.base import command, flag
 from kddaug_hf.settings.names import is_hub_id
 from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.steps.shards import Shards
+from kddaug_hf.work_files import pruning
 
 _FOR_A_CORPUS = ("seed", "families", "unlabelled")
 
@@ -54,12 +55,13 @@ def augment(source: str | Path, out: str | Path | None = None, *, settings: Augm
     run.check_teachers()
     if run.plan.uses_clip:
         _ = run.relevance  # A CLIP model that cannot be had must fail before the detector runs.
-    rows = run_recipe(recipe, run)
-    steps = [*run.early_steps.values(), *rows.steps]
-    if processes().is_main_process:
-        _write_config(corpus, name, _record(run, recipe, steps), rows)
-        write_report(corpus.folder)
-    processes().wait_for_everyone()
+    with pruning(corpus.work, f"config {name}"):
+        rows = run_recipe(recipe, run)
+        steps = [*run.early_steps.values(), *rows.steps]
+        if processes().is_main_process:
+            _write_config(corpus, name, _record(run, recipe, steps), rows)
+            write_report(corpus.folder)
+        processes().wait_for_everyone()
     return {
         "corpus": str(corpus.folder),
         "report": str(corpus.folder / REPORT),

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from kddaug_hf.atomic import WORK, require_ours
-from kddaug_hf.corpus.integrity import HEAVY_CONFIGS
-from kddaug_hf.corpus.manifest import MANIFEST, imported_configs
+from kddaug_hf.corpus.manifest import MANIFEST, data_files, imported_configs
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.digests import digest, file_stamp
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.progress import log
 from kddaug_hf.readers.archives import archives_in, given_paths, unpacked
 from kddaug_hf.readers.finding import files_below, stamps
+from kddaug_hf.readers.hub_dataset import names_a_dataset, require_training_split
 from kddaug_hf.readers.layout import Layout, find_layout
 from kddaug_hf.readers.source import read_rows
 from kddaug_hf.readers.source_pictures import SourcePictures
@@ -40,15 +40,16 @@ def import_corpus(
     require_ours(out, MANIFEST, "corpus")
     if is_corpus(out):
         settings = _with_earlier_seed(settings, Corpus(out))
+    if names_a_dataset(source):
+        require_training_split(str(source), settings, needed=need_objects)
     named = stamps(map(Path, filter(None, [settings.families, settings.objects_vocab, settings.attributes_vocab])))
 
     def is_current(*inputs: object) -> bool:
         if not is_corpus(out):
             return False
         corpus = Corpus(out)
-        if not _stamp(corpus, settings, [named, *inputs]).exists():
-            return False
-        if not all(corpus.is_intact(name) for name in imported_configs(corpus.configs) if name not in HEAVY_CONFIGS):
+        stamp = _stamp(corpus, settings, [named, *inputs])
+        if not stamp.exists() or not _is_as_imported(corpus, stamp):
             return False
         log.info("%s is up to date with %s.", out, source)
         return True
@@ -71,7 +72,7 @@ def import_corpus(
             store_source(layout, pictures, unlabelled, read, out, moved, need_objects)
             for earlier in (out / WORK).glob("imported-*"):
                 earlier.unlink(missing_ok=True)
-            _stamp(Corpus(out), settings, [named, inputs]).touch()
+            _stamp(Corpus(out), settings, [named, inputs]).write_text(_files_state(Corpus(out)))
     return import_summary(Corpus(out))
 
 
@@ -103,6 +104,21 @@ def import_losses(corpus: Corpus) -> dict[str, Any]:
     losses = {name: source.get(name, {}) for name in ("left_out", "unreadable", "unlabelled_left_out")}
     unlabelled = corpus.configs.get("images", {}).get("unlabelled", 0)
     return losses | {"unlabelled": unlabelled, "shared_pictures": source.get("shared_pictures", {})}
+
+
+def _files_state(corpus: Corpus) -> str:
+    """A name that changes when a file of the imported configs does."""
+    names = data_files({name: corpus.configs[name] for name in imported_configs(corpus.configs)})
+    return digest([file_stamp(path) for name in names if (path := corpus.folder.resolve() / name).is_file()])
+
+
+def _is_as_imported(corpus: Corpus, stamp: Path) -> bool:
+    """Whether no imported file was edited or lost. They are read only if their dates changed, as a copy's do."""
+    if stamp.read_text() != _files_state(corpus):
+        if not all(map(corpus.is_intact, imported_configs(corpus.configs))):
+            return False
+        stamp.write_text(_files_state(corpus))
+    return True
 
 
 def _stamp(corpus: Corpus, settings: ImportSettings, inputs: object) -> Path:

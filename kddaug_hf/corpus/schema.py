@@ -86,6 +86,7 @@ REVIEW_CONFIGS = {
             "question_id": _TEXT,
             "image_id": _TEXT,
             "question": _TEXT,
+            "source_question": _TEXT,
             "decision": _TEXT,
             "answer": _TEXT,
             "shown_answer": _TEXT,

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional
 from transformers import AutoModelForZeroShotObjectDetection
 
 from kddaug_hf.errors import KddaugError
@@ -54,22 +55,42 @@ class Detector:
         both = getattr(self._model, self._model.config.model_type)
         return torch.cat([both.get_text_features(ids, mask).pooler_output for ids, mask in batches]).float()
 
-    @torch.no_grad()
     def __call__(self, picture: Image.Image) -> Found:
-        if self._queries is None:
-            self._queries = self._embed_nouns()
+        return self.find(self.look(picture))
+
+    @torch.no_grad()
+    def look(self, picture: Image.Image) -> dict[str, Tensor]:
+        """All that the model sees in `picture` that does not depend on the nouns. This is nearly all the work.
+
+        For each patch: its unit `embeddings`, the `shifts` and `scales` of its logits, and its `boxes`.
+        """
         pixels = self._processor.image_processor(picture, return_tensors="pt")["pixel_values"]
         grid = self._model.image_embedder(pixels.to(self._model.device, self.dtype))[0].float()
-        states = grid.flatten(1, 2)
-        logits, embeddings = self._model.class_predictor(states, self._queries[None])
+        states, head = grid.flatten(1, 2), self._model.class_head
+        embeddings = self._model.class_predictor(states)[1][0]
         centres, sizes = self._model.box_predictor(states, grid)[0].cpu().chunk(2, 1)
-        boxes, scores = torch.cat([centres - sizes / 2, centres + sizes / 2], 1), logits[0].sigmoid().cpu()
+        boxes = torch.cat([centres - sizes / 2, centres + sizes / 2], 1)
         if self._model.config.model_type == "owlv2":  # It pads a picture to a square.
             boxes = boxes * max(picture.size) / torch.tensor(picture.size * 2)
-        boxes, best = boxes.clamp(0, 1), scores.amax(1)
+        return {
+            "embeddings": functional.normalize(embeddings, dim=1).half().cpu(),
+            "shifts": head.logit_shift(states[0]).cpu(),
+            "scales": functional.elu(head.logit_scale(states[0])).cpu() + 1,
+            "boxes": boxes.clamp(0, 1),
+            "size": torch.tensor(picture.size),
+        }
+
+    @torch.no_grad()
+    def find(self, seen: dict[str, Tensor]) -> Found:
+        """The nouns in a picture, from what `look` gave."""
+        if self._queries is None:
+            self._queries = functional.normalize(self._embed_nouns(), dim=1)
+        embeddings, boxes = seen["embeddings"].float(), seen["boxes"]
+        similarities = (embeddings.to(self._queries.device) @ self._queries.T).cpu()
+        scores = ((similarities + seen["shifts"]) * seen["scales"]).sigmoid()
+        best = scores.amax(1)
         chosen = distinct_boxes(boxes, best)
-        unit = embeddings[0].cpu()[chosen]
-        features = torch.cat([unit * unit.shape[1] ** 0.5, boxes[chosen], best[chosen, None]], 1)
+        features = torch.cat([embeddings[chosen] * embeddings.shape[1] ** 0.5, boxes[chosen], best[chosen, None]], 1)
         return Found(features, boxes[chosen], scores[chosen], scores.amax(0))
 
 

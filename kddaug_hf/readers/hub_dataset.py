@@ -20,6 +20,7 @@ from kddaug_hf.readers.columns import no_questions_in
 from kddaug_hf.readers.finding import SPLITS, files_below, named, split_named, split_of
 from kddaug_hf.readers.json_files import JsonShape, json_shape
 from kddaug_hf.readers.table_files import TABLE_FILES, Table, arrow_table, open_tables
+from kddaug_hf.readers.unlabelled import in_unlabelled_folder
 from kddaug_hf.settings.importing import ImportSettings
 from kddaug_hf.settings.names import is_hub_id
 
@@ -32,30 +33,55 @@ def names_a_dataset(source: str | Path) -> bool:
     return isinstance(source, str) and is_hub_id(source) and not re.fullmatch(TABLE_FILES, source, re.IGNORECASE)
 
 
+def _describe(name: str, settings: ImportSettings) -> tuple[str | None, list[str], dict[str, datasets.DatasetBuilder]]:
+    """The dataset's commit, its files' names, and a builder for each config to read. No data is downloaded."""
+    repo, _, revision = name.partition("@")
+    commit = HfApi().dataset_info(repo, revision=revision or None).sha
+    listed = HfApi().list_repo_files(repo, repo_type="dataset", revision=commit)
+    if MANIFEST in listed:
+        raise KddaugError(f"{name} is a corpus; name one of its versions, as in {repo}@v1.0.")
+    configs = list(settings.source_config) or datasets.get_dataset_config_names(repo, revision=commit)
+    if len(configs) > 2 and not settings.source_config:
+        raise KddaugError(f"{name} has several configs ({some(configs, 30)}); choose with --source-config.")
+    return commit, listed, {config: datasets.load_dataset_builder(repo, config, revision=commit) for config in configs}
+
+
+def require_training_split(name: str, settings: ImportSettings, needed: bool) -> None:
+    """Refuse, before any download, a dataset with no split to train on, if one is `needed` or the settings use it."""
+    if not (needed or settings.validation or settings.train_split) or settings.scenes:
+        return
+    with hub_errors(f"{name} is no folder here, and reading it from the Hub"):
+        builders = _describe(name, settings)[2]
+    names = {str(split) for builder in builders.values() for split in builder.config.data_files or ()}
+    present = [split for split in SPLITS if split in map(split_named, names)]
+    if "train" in present or not present:  # Its files may hold any splits.
+        return
+    if not settings.train_split:
+        raise KddaugError(f"{name} has no training split; use another with --train-split {present[0]}.")
+    if split_named(settings.train_split) not in present:
+        raise KddaugError(f"--train-split needs a source with that split; {name} has {', '.join(present)}.")
+
+
 def hub_tables(name: str, settings: ImportSettings) -> tuple[list[Table], Path]:
     """The tables, and the folder of the files that were downloaded for them."""
-    repo, _, revision = name.partition("@")
+    repo = name.partition("@")[0]
     with hub_errors(f"{name} is no folder here, and reading it from the Hub"):
-        info = HfApi().dataset_info(repo, revision=revision or None)
-        listed = [file.rfilename for file in info.siblings or ()]
-        if MANIFEST in listed:
-            raise KddaugError(f"{name} is a corpus; name one of its versions, as in {repo}@v1.0.")
-        configs = list(settings.source_config) or datasets.get_dataset_config_names(repo, revision=info.sha)
-        if len(configs) > 2 and not settings.source_config:
-            raise KddaugError(f"{name} has several configs ({some(configs, 30)}); choose with --source-config.")
-        builders = {config: datasets.load_dataset_builder(repo, config, revision=info.sha) for config in configs}
+        commit, listed, builders = _describe(name, settings)
+        configs = list(builders)
         wanted = {file for builder in builders.values() for files in _files(builder).values() for file in files}
-        if not settings.images and any(builder.name in ("csv", "json") for builder in builders.values()):
-            wanted.update(file for file in listed if file.lower().endswith((*ENDINGS, ".zip")))
+        has_bare_tables = any(builder.name in ("csv", "json") for builder in builders.values())
+        for file in (file for file in listed if file.lower().endswith((*ENDINGS, ".zip"))):
+            if (has_bare_tables and not settings.images) or in_unlabelled_folder(file.split("/")):
+                wanted.add(file)
         # `datasets` takes a CSV file among many pictures for an image folder without metadata.
         loose = [file for file in listed if file.lower().endswith(".csv")] if _is_one_folder(builders) else []
-        folder = _download(repo, info.sha, sorted({*wanted, *loose}))
-        loaded = {c: _config_tables(name, info.sha, c, builder, folder, settings) for c, builder in builders.items()}
+        folder = _download(repo, commit, sorted({*wanted, *loose}))
+        loaded = {c: _config_tables(name, commit, c, builder, folder, settings) for c, builder in builders.items()}
         if loose and not loaded[configs[0]]:
             loaded[configs[0]] = [
                 table
                 for file in loose
-                for table in _open(folder / file, f"{name} ({file})", split_of(Path(file)), info.sha, settings)
+                for table in _open(folder / file, f"{name} ({file})", split_of(Path(file)), commit, settings)
             ]
 
     tables = [table for found in loaded.values() for table in found]

@@ -1,11 +1,12 @@
 """Adding what a model finds in the pictures to a corpus, once: objects, features and embeddings."""
 
+import shutil
 from collections.abc import Collection
 from typing import Any
 
 import pyarrow as pa
 
-from kddaug_hf.corpus.manifest import seen_by_models
+from kddaug_hf.corpus.manifest import augmented_configs, seen_by_models
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.corpus.schema import NO_OBJECTS, PER_IMAGE
 from kddaug_hf.corpus.store import Corpus
@@ -29,7 +30,10 @@ _PICTURES_PER_SHARD = 50
 
 
 def needs_detection(corpus: Corpus, config: str, settings: DetectSettings) -> bool:
-    """Whether `config`, `objects` or `features`, is missing, or is from other nouns, another detector or version."""
+    """Whether `config`, `objects` or `features`, is missing, or is from other nouns, another detector or version.
+
+    Features are also needed of the unlabelled pictures that new rows ask about.
+    """
     if config not in corpus.configs:
         if "images" not in corpus.configs and config == "objects" and config not in corpus.manifest.get("withheld", ()):
             raise KddaugError(f"{corpus.name}: {NO_OBJECTS}")
@@ -38,7 +42,24 @@ def needs_detection(corpus: Corpus, config: str, settings: DetectSettings) -> bo
     made_by = corpus.configs[config].get("model")
     if made_by and (can_remake(corpus, config, Detect) or corpus.configs[config].get("borrowed")):
         return True
+    if made_by and config == "features" and lacks_features(corpus):
+        return True
     return bool(made_by and settings.detector and made_by["revision"] != current_revision(settings.detector))
+
+
+def lacks_features(corpus: Corpus) -> bool:
+    """Whether new rows ask about an unlabelled picture that the `features` config does not have."""
+    asked = _asked_unlabelled(corpus)
+    return bool(asked) and not asked.issubset(corpus.table("features", columns=["image_id"])[0].to_pylist())
+
+
+def _asked_unlabelled(corpus: Corpus) -> set[str]:
+    """The unlabelled pictures that the augmented configs ask about."""
+    unlabelled, asked = set(corpus.unlabelled_images()), set[str]()
+    for config in augmented_configs(corpus.configs) if unlabelled else ():
+        if corpus.is_intact(config):  # An edited one may be about to be made again.
+            asked.update(corpus.table(config, columns=["image_id"])[0].unique().to_pylist())
+    return asked & unlabelled
 
 
 def can_remake(corpus: Corpus, config: str, kind: type[Transform]) -> bool:
@@ -64,29 +85,43 @@ def add_regions(corpus: Corpus, detector: Detector, configs: Collection[str]) ->
     """Run `detector` for these `configs`. One that came from the source stays as it is."""
     made = [name for name in configs if name not in corpus.configs or "model" in corpus.configs[name]]
     record: dict[str, Any] = {"model": detector.record, "vocabulary": detector.nouns, **seen_by_models(corpus.configs)}
+    unlabelled = _asked_unlabelled(corpus) if "features" in made else set()
+    if not unlabelled:
+        record.pop("unlabelled_pictures", None)
     if "objects" not in configs:
         del record["training_rows"]
         record["borrowed"] = True  # Its nouns are another corpus's, so the features serve only that one's models.
     extra = {"objects": {"threshold": PRESENT, "aligned": "features" in made}}
-    return add_configs(corpus, "detect", Detect(detector), {name: record | extra.get(name, {}) for name in made})
+    records = {name: record | extra.get(name, {}) for name in made}
+    return add_configs(corpus, "detect", Detect(detector), records, unlabelled)
 
 
 def require_embedded(corpus: Corpus, clip: Clip) -> list[dict[str, Any]]:
-    """Give `corpus` its `embeddings` from `clip`. If it has them, it needs no pictures."""
-    made_by = corpus.configs.get("embeddings", {}).get("model", {})
-    if made_by.get("revision") == clip.record["revision"] and not can_remake(corpus, "embeddings", Embed):
+    """Give `corpus` its `embeddings` from `clip`, of all pictures. If it has them, it needs no pixels."""
+    earlier = corpus.configs.get("embeddings", {})
+    made_by = earlier.get("model", {})
+    seen = {key: name for key, name in seen_by_models(corpus.configs).items() if key.endswith("pictures")}
+    is_whole = "unlabelled_pictures" in earlier or "unlabelled_pictures" not in seen
+    if made_by.get("revision") == clip.record["revision"] and is_whole and not can_remake(corpus, "embeddings", Embed):
         return []
     if "images" not in corpus.configs:
         has = f"; its embeddings are from {made_by['name']}" if made_by else ""
         raise KddaugError(f"{clip.record['name']} needs the pictures, and {corpus.name} has none{has}.")
-    record = {"model": clip.record, "pictures": seen_by_models(corpus.configs)["pictures"]}
-    return add_configs(corpus, "embed", Embed(clip), {"embeddings": record})
+    records = {"embeddings": {"model": clip.record, **seen}}
+    return add_configs(corpus, "embed", Embed(clip), records, corpus.unlabelled_images())
 
 
 def add_configs(
-    corpus: Corpus, step: str, transform: Transform, records: dict[str, dict[str, Any]]
+    corpus: Corpus,
+    step: str,
+    transform: Transform,
+    records: dict[str, dict[str, Any]],
+    unlabelled: Collection[str] = (),
 ) -> list[dict[str, Any]]:
-    """Run `transform` on every picture or scene, and store its columns as the configs that `records` describe."""
+    """Run `transform` on the scenes, or on the labelled pictures and these `unlabelled` ones.
+
+    Its columns are stored as the configs that `records` describe.
+    """
     if not corpus.is_writable or corpus.configs != corpus.manifest["configs"]:
         raise KddaugError(
             f"{corpus.name} lacks {' and '.join(records)}, and cannot be changed. `kddaug augment` with --out makes "
@@ -97,11 +132,13 @@ def add_configs(
         count, source, rows_of = len(scenes), corpus.digest("scenes"), scenes.slice
     else:
         pictures = PictureStore(corpus)
-        count, source = len(pictures.images), pictures.digest
+        skipped = set(corpus.unlabelled_images()).difference(unlabelled)
+        images = [image for image in pictures.images if image not in skipped]
+        count, source = len(images), digest(pictures.digest, sorted(skipped))
         log.info("Looking at %s pictures with %s.", f"{count:,}", next(iter(records.values()))["model"]["name"])
 
         def rows_of(start: int, size: int) -> pa.Table:
-            return pictures.table(pictures.images[start : start + size])
+            return pictures.table(images[start : start + size])
 
     folder, size = corpus.work / step / digest(transform.identity, source), _PICTURES_PER_SHARD
     shards = map_shards(folder, -(-count // size), lambda shard: rows_of(shard * size, size), step, transform)
@@ -113,5 +150,7 @@ def add_configs(
                 for rows in shards.tables(list(PER_IMAGE[config])):
                     update.split(config).append(rows)
     processes().wait_for_everyone()
+    if processes().is_main_process:
+        shutil.rmtree(folder, ignore_errors=True)  # The corpus has these rows now.
     corpus.reload()
     return shards.steps

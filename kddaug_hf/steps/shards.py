@@ -17,6 +17,7 @@ from kddaug_hf.limits import require_space
 from kddaug_hf.progress import bar, log
 from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.transforms.base import Transform
+from kddaug_hf.work_files import in_use
 
 _LOG_SECONDS = 30
 
@@ -64,7 +65,7 @@ class Shards:
 
 def make_shards(folder: Path, make: Callable[[Funnel], Iterator[pa.Table]]) -> Shards:
     """The tables that `make` yields, unless another process or an earlier run made them all."""
-    with lock_for_creation(folder / "index.json") as needed:
+    with lock_for_creation(in_use(folder) / "index.json") as needed:
         if needed:
             funnel, shards = Funnel(), Shards(folder, 0, [])
             for rows in make(funnel):
@@ -84,7 +85,7 @@ def map_shards(
     prepare: Callable[[], None] = lambda: None,
 ) -> Shards:
     """Run `transform` on this process's share of the inputs that no earlier run finished, and wait for the others."""
-    require_shared(folder)
+    require_shared(in_use(folder))
     shards, funnel = Shards(folder, count, []), Funnel()
     with funnel.timing(step):
         mine = range(processes().process_index, count, processes().num_processes)

@@ -19,6 +19,7 @@ from kddaug_hf.steps.shards import write_shard
 from kddaug_hf.text.language import are_english
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.transforms import Detections, Nouns, detections, detector_nouns
+from kddaug_hf.work_files import in_use
 
 AUDIT_SHARE = 0.05
 
@@ -66,7 +67,7 @@ class TrainingSet:
 
     def _with_nouns(self, nouns: Nouns) -> pa.Table:
         cache = self.corpus.work / "nouns" / f"{self._identity(nouns)}.parquet"
-        with lock_for_creation(cache) as needed:
+        with lock_for_creation(in_use(cache)) as needed:
             if needed:
                 log.info("Finding the nouns of %s questions.", f"{len(self.rows):,}")
                 started = time.monotonic()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from datasets import Features
 from PIL import Image
 
 from kddaug_hf.corpus.schema import PER_IMAGE
-from kddaug_hf.digests import digest
+from kddaug_hf.digests import content_digest, digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.detector import Detector
+from kddaug_hf.models.picture_cache import PictureCache
 from kddaug_hf.pictures import open_picture
 from kddaug_hf.text.inflection import is_plural
 from kddaug_hf.text.lexicon import PEOPLE, Lexicon
@@ -45,39 +47,54 @@ def detector_nouns(rows: Rows) -> list[str]:
     return sorted(counts, key=lambda noun: (-counts[noun], noun))[:_MOST_NOUNS] or ["object"]
 
 
-def pictures_of(rows: pa.Table) -> Iterator[tuple[str, Image.Image]]:
+def contents_of(rows: pa.Table) -> Iterator[tuple[str, bytes]]:
+    """The id and the file's bytes of each row of `images`. A row of the caller's own may hold a path instead."""
     for row in rows.select(["image_id", "image"]).to_pylist():
-        try:
-            yield row["image_id"], open_picture(row["image"]["bytes"] or row["image"]["path"] or b"")
-        except KddaugError as error:
-            raise KddaugError(f"The picture of image {row['image_id']} cannot be read: {error}.") from error
+        content, path = row["image"]["bytes"], Path(row["image"]["path"] or "")
+        yield row["image_id"], content or (path.read_bytes() if path.is_file() else b"")
+
+
+def decoded(image: str, content: bytes) -> Image.Image:
+    try:
+        return open_picture(content)
+    except KddaugError as error:
+        raise KddaugError(f"The picture of image {image} cannot be read: {error}.") from error
+
+
+def pictures_of(rows: pa.Table) -> Iterator[tuple[str, Image.Image]]:
+    return ((image, decoded(image, content)) for image, content in contents_of(rows))
 
 
 class Detect(Transform):
     """Maps rows with `image_id` and `image` to the columns of the `objects` and `features` configs.
 
     The first entries of an image's objects are its regions, under their best names. A region's other names follow.
+    The model looks at a picture once: what it saw is cached, and serves any nouns.
     """
 
     reads, features = PER_IMAGE["images"], Features(PER_IMAGE["objects"] | PER_IMAGE["features"])
+    uses_device = True
 
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
+        self._cache = PictureCache(digest("detector", self.version, detector.record["revision"], detector.dtype))
         super().__init__(digest(detector.record["revision"], detector.nouns, detector.dtype))
 
     def apply(self, rows: pa.Table) -> pa.Table:
-        return pa.Table.from_pylist([self._row(*found) for found in pictures_of(rows)], self.features.arrow_schema)
+        return pa.Table.from_pylist([self._row(*found) for found in contents_of(rows)], self.features.arrow_schema)
 
-    def _row(self, image: str, picture: Image.Image) -> dict[str, Any]:
-        found, nouns = self._detector(picture), self._detector.nouns
+    def _row(self, image: str, content: bytes) -> dict[str, Any]:
+        seen = self._cache.get(content_digest(content), lambda: self._detector.look(decoded(image, content)))
+        found, nouns = self._detector.find(seen), self._detector.nouns
+        width, height = seen["size"].tolist()
         scores = found.scores.numpy()
         best, others = (np.arange(len(scores)), scores.argmax(1)), scores > _STORED
         others[best] = False
         regions, names = np.concatenate([best, others.nonzero()], 1)
         return {
             "image_id": image,
-            "width": picture.width,
-            "height": picture.height,
+            "width": width,
+            "height": height,
             "names": [nouns[name] for name in names],
             "scores": scores[regions, names],
             "boxes": found.boxes[regions].tolist(),
