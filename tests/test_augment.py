@@ -53,7 +53,16 @@ def test_the_summary_accounts_for_every_row(corpus, sentence_model):
     summary = relabel(corpus, paraphrases=3, paraphrase_model=sentence_model, paraphrase_threshold=0.5)
     steps, stored = {step["name"]: step for step in summary["steps"]}, Corpus(corpus)
     rows = stored.table("basic").to_pylist()
-    assert list(steps) == ["nouns", "questions", "compose", "initial answers", "paraphrases", "merge", "label"]
+    assert list(steps) == [
+        "nouns",
+        "questions",
+        "compose",
+        "initial answers",
+        "paraphrases",
+        "merge",
+        "label",
+        "calibrate",
+    ]
     assert steps["nouns"]["rows_in"] == 320
     assert steps["merge"]["rows_in"] == steps["initial answers"]["rows_out"] + steps["paraphrases"]["rows_out"]
     assert summary["rows"] == steps["merge"]["rows_out"] == sum(summary["counts"].values()) == len(rows)
@@ -87,7 +96,7 @@ def test_an_interrupted_run_keeps_the_old_config_and_resumes(corpus, augmented, 
     written, write = [], shards.write_shard
 
     def write_two(rows, path):
-        if rows["confidence"].null_count == 0:
+        if rows["confidence"].null_count == 0 and len(written) < 5:
             written.append(path.name)
         if len(written) == 3:
             raise KeyboardInterrupt
@@ -138,9 +147,9 @@ def test_the_audit_uses_images_that_the_teacher_never_saw(world, tmp_path):
     audit = augment(source, tmp_path / "corpus", **BASIC, **TINY)["audit"]
     assert "secret" in question_words(Corpus(tmp_path / "corpus").table()["question"].to_pylist())
     assert "secret" not in kddaug_hf.UpDnConfig.from_pretrained(tmp_path / "corpus/teacher").words
-    assert (len(held_out), audit["rows"], audit["teacher_may_have_seen"]) == (4, 16, False)
+    assert (len(held_out), audit["rows"], audit["teacher_may_have_seen"]) == (16, 64, False)
     for groups in ("by_method", "by_confidence"):
-        assert sum(group["rows"] for group in audit[groups].values()) == 16
+        assert sum(group["rows"] for group in audit[groups].values()) == 64
 
 
 def test_the_audit_scores_the_labels_and_says_when_a_teacher_may_have_seen_them(corpus, tmp_path):

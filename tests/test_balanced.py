@@ -89,7 +89,8 @@ def test_a_noun_takes_only_the_gaps_that_people_have_used_it_in():
     assert set(questions["question"].to_pylist()) - set(texts) == {"Is there a cat?", "How many cats?"}
 
 
-def test_the_recipes_rows_are_true_even_and_new(tmp_path):
+@pytest.mark.parametrize("counts_zero", [True, False])
+def test_the_recipes_rows_are_true_even_and_new(tmp_path, counts_zero):
     scenes = {
         i: boxes(*["dog"] * (i % 4), *["cat"] * (i % 3), "table", color=["red", "blue"][i % 2]) for i in range(1, 121)
     }
@@ -104,20 +105,18 @@ def test_the_recipes_rows_are_true_even_and_new(tmp_path):
         (i, "Is there a dog?" if i % 4 else "How many cats are there?" if i % 3 else "What color is the table?")
         for i in scenes
     ]
+    asked += [(4, "How many dogs are there?")] * counts_zero
     rows = [row(i, q, truth(i, q), [next(n for n in ("dog", "cat", "table") if n in q)]) for i, q in asked]
     augment(write_source(tmp_path / "source", {"train": rows}, scenes), tmp_path / "corpus", rules_only=True, growth=3)
     made = Corpus(tmp_path / "corpus").table("balanced").to_pylist()
     assert all(r["answer"] == truth(r["image_id"], r["question"]) for r in made)
     assert len({(r["image_id"], r["question"]) for r in made + rows}) == len(made) + len(rows)
-    assert 200 < len(made) <= 360
+    assert 200 < len(made) <= 3 * len(rows)
     assert sum(r["answer_type"] == "yes/no" for r in made) <= 0.75 * len(made)
     answers = Counter((r["question"], r["answer"]) for r in made)
     assert answers["Is there a dog?", "no"] > answers["Is there a dog?", "yes"]  # People always said yes.
-    assert (
-        answers["Is there a cat?", "no"]
-        and answers["Is there a cat?", "yes"]
-        and answers["How many cats are there?", "0"]
-    )
+    assert answers["Is there a cat?", "no"] and answers["Is there a cat?", "yes"]
+    assert bool(answers["How many cats are there?", "0"]) == counts_zero
 
 
 def balanced(rows, original, budget, per_image=99, per_question=99):
@@ -182,9 +181,9 @@ def test_the_noun_check_removes_what_the_teacher_does_not_see():
 def test_the_audit_prefers_a_good_rule_and_a_named_teacher_is_always_used(corpus):
     summary = augment(corpus, **TINY)
     assert summary["decisions"][1].endswith("The rule answers them.") and "too weak" in summary["decisions"][-1]
-    assert set(Corpus(corpus).table("balanced")["confidence"].to_pylist()) == {1}
+    assert set(Corpus(corpus).table("balanced")["label_source"].to_pylist()) == {"rule"}
     relabel(corpus, recipe="balanced", initial_answers=False, min_confidence=0)
-    assert max(Corpus(corpus).table("balanced")["confidence"].to_pylist()) < 1
+    assert set(Corpus(corpus).table("balanced")["label_source"].to_pylist()) == {"teacher"}
     assert (can_teach(85, 10), can_teach(60, 10), can_teach(97, 96)) == (True, False, False)
 
 

@@ -55,7 +55,7 @@ def test_the_cut_is_that_of_a_sort(cells, share):
 def test_extra_keeps_a_tenth_by_its_models_scores_before_labelling(corpus, tiny, kind):
     everything = relabel(corpus, recipe="extra", keep=1, name="all-pairs")["rows"]
     summary = relabel(corpus, recipe="extra", clip=tiny(kind))
-    assert summary["rows"] == summary["steps"][-1]["rows_in"] == round(everything / 10)
+    assert summary["rows"] == summary["steps"][-2]["rows_in"] == round(everything / 10)
     first, clip = Corpus(corpus).table("extra").to_pylist()[0], Clip(str(tiny(kind)), "fp32")
     picture = clip.pictures([PictureStore(Corpus(corpus))[first["image_id"]]])[0]
     assert first["relevance"] == pytest.approx(picture @ clip.texts([f"a photo of a {first['nouns'][0]}"])[0], abs=1e-5)

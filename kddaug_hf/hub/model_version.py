@@ -38,7 +38,5 @@ def _shared_file(path: Path) -> Path | bytes:
     if shared == content:
         return path
     if base := shared.get("base_model_name_or_path"):
-        log.warning(
-            "This adapter was tuned from the folder %s, which is not pushed. Its users need a copy.", base
-        )
+        log.warning("This adapter was tuned from the folder %s, which is not pushed. Its users need a copy.", base)
     return json.dumps(shared, indent=2).encode() + b"\n"

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.tagger import load_tagger
 from kddaug_hf.pipeline.run import Run
+from kddaug_hf.pipeline.teacher_choice import audit_folds
 from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.students.classifiers.defaults import first_phase, hidden_size
 from kddaug_hf.training.schedules import with_options
@@ -54,11 +56,12 @@ def preparation(run: Run) -> Forecast:
             "train a teacher", rows, _seconds(run, rows * operations) + steps * _SECONDS_A_STEP
         )
     if plan.picture_teachers:
-        images = len({*run.images, *run.data.audit_images})
+        audited = run.data.rows.filter(np.any(audit_folds(plan.teachers, run.data, run.settings), 0))
+        images = len({*run.images, *audited["image_id"].to_pylist()})
         forecast = forecast.with_step(
             "encode pictures", images, _seconds(run, images * _ENCODE * plan.picture_teachers)
         )
-        forecast = asking(run, forecast, "audit", int(run.data.in_audit.to_numpy().sum()))
+        forecast = asking(run, forecast, "audit", len(audited))
     return forecast
 
 

@@ -7,16 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.accuracy import accuracies
-from kddaug_hf.arrays import factorize, image_mask, list_lengths, rank_within
+from kddaug_hf.arrays import factorize, list_lengths
 from kddaug_hf.corpus.targets import Prior
-from kddaug_hf.digests import lowest_share
 from kddaug_hf.pipeline.audit import as_new_pairs, ask_once
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import Detections, Label, Rules
 
 _LEAST_ACCURACY = 70
-_RAREST, _MORE_ROWS = 0.05, 100
+_RAREST = 0.05
 _TEACHER_DOUBT, _RULE_DOUBT = 10, 5  # How many rows' worth of weight a guess has, against the rows that were scored.
 _KINDS = {
     "color": "Colour questions",
@@ -29,20 +28,28 @@ _KINDS = {
 }
 
 
-def better_rules(run: Run, kind: type[Rules], detections: Detections) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The methods whose rule is used, and the reasons. The audit chooses them, unless the user said all or none."""
+def better_rules(
+    run: Run, kind: type[Rules], detections: Detections, floor: float = 0
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The methods whose rule is used, and the reasons. The audit chooses them, unless the user said all or none.
+
+    A rule must beat the teacher, and be right more often than the share `floor`.
+    """
     wanted = run.settings.labels.initial_answers
     if not run.teachers or wanted is not None:
         return (() if wanted is False else kind.methods), ()
-    asks_more = all(chosen.sees_pictures for chosen in run.teachers) and len(run.images) == len(run.data.images)
-    scores = compare_rules(run.data, lambda rows: kind(rows, detections), run.labeller, asks_more)
+    scores = compare_rules(run.data, kind, detections, run.labeller, np.any(run.audit_folds, 0))
     if run.sees_pictures:  # Such a teacher is always asked, and `Screen` keeps the rows on which both agree.
         scores.pop("exist", None)
     methods, reasons = [], []
     for method, (rule, teacher) in scores.items():
-        if rule > teacher:
+        if rule > max(teacher, 100 * floor):
             methods.append(method)
-        verdict = "The rule answers them." if rule > teacher else "The rule is not used."
+            verdict = "The rule answers them."
+        elif rule > teacher:
+            verdict = "Both are too weak, so only answers that the teacher is sure of are added."
+        else:
+            verdict = "The rule is not used."
         reasons.append(
             f"{_KINDS[method]}: the rule is right {rule:.0f}% of the time, the teacher {teacher:.0f}%. {verdict}"
         )
@@ -90,34 +97,34 @@ def _teacher_scores(rows: pa.Table, tested: np.ndarray, label: Label) -> np.ndar
 
 
 def compare_rules(
-    data: TrainingSet, fit: Callable[[pa.Table], Rules], labeller: Callable[[pa.Table], Label], pretrained: bool
+    data: TrainingSet,
+    kind: type[Rules],
+    detections: Detections,
+    labeller: Callable[[pa.Table], Label],
+    held: np.ndarray,
 ) -> dict[str, tuple[float, float]]:
     """For each method that has a rule, the accuracy to expect of that rule and of the teachers alone.
 
-    Rules are scored on each half of the images when fitted on the other, and teachers on the audited rows.
-    `pretrained` teachers were not fitted here, so they also answer some more of the rows that the rules did.
+    Rules are scored on each half of the images when fitted on the other, and teachers on the `held` rows.
     """
-    rows, held = data.rows_with_nouns, data.in_audit.to_numpy()
+    rows = data.rows_with_nouns
     methods, by_rule, weights = np.empty(len(rows), object), np.zeros(len(rows)), _weights(rows)
-    half = image_mask(rows, lowest_share(data.images, 0.5, seed=2**41)).to_numpy()
-    for tested in (half, ~half):
-        rules = fit(rows.filter(~tested))
+    for tested in data.halves():
+        rules = kind(rows.filter(~tested), detections)
         pairs = as_new_pairs(rows.filter(tested), rules)
         method, is_yes_no = pairs["method"].to_numpy(), pairs["answer_type"].to_numpy() == "yes/no"
         # People seldom ask how many there are of what is not there, so such rows only show the detector's misses.
         method = np.where(method == "absent", np.where(is_yes_no, "exist", ""), method)
         methods[tested] = np.where(list_lengths(pairs["labels"]) > 0, method, "")
         by_rule[tested] = accuracies(pc.fill_null(pairs["answer"], "").to_pylist(), pairs)
-    if pretrained:
-        held = held | ((methods != "") & (rank_within(factorize(methods)[0]) < _MORE_ROWS))
-    by_teacher = _teacher_scores(rows, held, labeller(rows if pretrained else rows.filter(~held)))
+    by_teacher = _teacher_scores(rows, held, labeller(rows if held.all() else rows.filter(~held)))
     overall = _expected(by_teacher, weights, held, 50, 1)
     return {
         method: (
             _expected(by_rule, weights, methods == method, 50, _RULE_DOUBT),
             _expected(by_teacher, weights, held & (methods == method), overall, _TEACHER_DOUBT),
         )
-        for method in rules.methods
+        for method in kind.methods
         if method != "absent" and (method in methods or method == "exist")
     }
 
@@ -126,7 +133,7 @@ def compare_prior(
     data: TrainingSet, rules: Rules, labeller: Callable[[pa.Table], Label]
 ) -> dict[str, tuple[float, float]]:
     """For each method, the accuracy to expect of the teachers and of the prior, on audited rows that could be pairs."""
-    rows, held = data.rows_with_nouns, data.in_audit.to_numpy()
+    rows, held = data.rows_with_nouns, data.in_audit
     records, weights, rest = rules.records(rows), _weights(rows), rows.filter(~held)
     methods = np.array([row["method"] for row in records], str)
     tested = np.array(

@@ -29,6 +29,7 @@ class PlannedTeacher:
     kind: str
     needs: str | None
     in_domain: bool = False
+    is_untuned: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,12 +116,12 @@ def _plan_teachers(corpus: Corpus, settings: LabelSettings) -> tuple[tuple[Plann
     if obstacle := _why_not_pretrained(corpus):
         return (), True, f"A teacher pair is trained on the data, since {obstacle}."
     reason = f"{TEACHER} teaches, unless a pair trained on the data scores higher in the audit."
-    return (PlannedTeacher(TEACHER, "pretrained", "images"),), False, reason
+    return (PlannedTeacher(TEACHER, "pretrained", "images", is_untuned=True),), False, reason
 
 
 def _planned(name: Any, in_domain: bool = False) -> PlannedTeacher:
     kind = kind_of(name)
-    return PlannedTeacher(name, kind.name, kind.needs(name), in_domain)
+    return PlannedTeacher(name, kind.name, kind.needs(name), in_domain, kind.is_untuned)
 
 
 def _why_not_pretrained(corpus: Corpus) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from kddaug_hf.corpus.store import Corpus
@@ -12,7 +13,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.pipeline.audit import audit
 from kddaug_hf.pipeline.plan import Labelling, Plan
-from kddaug_hf.pipeline.teacher_choice import ChosenTeacher, choose_teachers, load_planned
+from kddaug_hf.pipeline.teacher_choice import ChosenTeacher, audit_folds, choose_teachers, load_planned
 from kddaug_hf.progress import log
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.settings.names import CLIP, is_hub_id
@@ -23,6 +24,8 @@ from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import Detections, Label, Relevance, Rules, Sample
 from kddaug_hf.transforms.base import Transform
 from kddaug_hf.transforms.teacher_weights import fixed_weights
+
+_FEWEST_CALIBRATED = 20
 
 
 class Run:
@@ -79,6 +82,10 @@ class Run:
     @property
     def sees_pictures(self) -> bool:
         return any(chosen.sees_pictures for chosen in self.teachers)
+
+    @property
+    def audit_folds(self) -> list[np.ndarray]:
+        return audit_folds(self.teachers, self.data, self.settings)
 
     @cached_property
     def labelling(self) -> Labelling:
@@ -139,18 +146,20 @@ class Run:
         )
 
     def label(self, pairs: Shards, fit: Callable[[pa.Table], Rules] | None = None) -> Shards:
-        """Audit the labelling, with the rules that `fit` gives without the audit's images, then run it on `pairs`."""
-        labeller = partial(self.labeller, labelling=self.labelling)
-        found = audit(self.data.rows_with_nouns, self.data.in_audit, fit or self.labelling.fit_rules, labeller)
+        """Audit the labelling, run it on `pairs`, and calibrate its confidence. `fit` fits the rules on some rows."""
+        labeller, fit = partial(self.labeller, labelling=self.labelling), fit or self.labelling.fit_rules
+        audited = audit(self.data.rows_with_nouns if fit else self.data.rows, self.audit_folds, fit, labeller)
         may_have_seen = any(chosen.may_have_seen_audit for chosen in self.teachers)
-        self.record["audit"] = found | {"teacher_may_have_seen": may_have_seen}
+        self.record["audit"] = audited.summary() | {"teacher_may_have_seen": may_have_seen}
+        self.record["calibrated"] = len(audited.scores) >= _FEWEST_CALIBRATED
         label = labeller(self.data.rows)
 
         def prepare() -> None:
             log.info("Labelling %s pairs.", f"{pairs.rows:,}")
             label.remember({text for rows in pairs.tables(["question"]) for text in rows[0].unique().to_pylist()})
 
-        return pairs.map("label", label, prepare)
+        labelled = pairs.map("label", label, prepare)
+        return labelled.map("calibrate", audited.calibrate) if self.record["calibrated"] else labelled
 
     def sample(self, rows: Shards) -> Shards:
         """At most --max-rows of `rows`."""

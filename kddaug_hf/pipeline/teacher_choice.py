@@ -1,8 +1,12 @@
 """Loading the teachers that a plan names, and choosing between the default ones."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.digests import digest
@@ -16,6 +20,7 @@ from kddaug_hf.teachers.kinds import load_teacher
 from kddaug_hf.transforms import Label
 
 _FEWEST_AUDITED = 30
+_MOST_AUDITED, _PREVIEW_AUDITED = 3000, 100
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,18 @@ class ChosenTeacher:
     record: dict[str, Any]
     sees_pictures: bool
     in_domain: bool
+    is_untuned: bool
     may_have_seen_audit: bool
+
+
+def audit_folds(
+    teachers: Sequence[PlannedTeacher | ChosenTeacher], data: TrainingSet, settings: AugmentSettings
+) -> list[np.ndarray]:
+    """Masks of the training rows that audit `teachers`: all if none was fitted, else those of the held-out images."""
+    if not all(teacher.is_untuned for teacher in teachers):
+        return [data.in_audit]
+    wanted = max(settings.max_rows, _PREVIEW_AUDITED) if settings.max_rows else _MOST_AUDITED
+    return data.halves(min(wanted, _MOST_AUDITED)) or [data.in_audit]
 
 
 def load_planned(planned: PlannedTeacher, data: TrainingSet, settings: AugmentSettings) -> ChosenTeacher:
@@ -35,14 +51,19 @@ def load_planned(planned: PlannedTeacher, data: TrainingSet, settings: AugmentSe
     loaded = load_teacher(planned.name, data.corpus, settings.models)
     teacher, role = loaded.teacher, "in-domain teacher" if planned.in_domain else "teacher"
     if not isinstance(teacher, Classifier):
-        teacher = AuditedProbabilities(teacher, data.rows.filter(data.in_audit))
+        teacher = AuditedProbabilities(teacher, data.rows.filter(np.any(audit_folds([planned], data, settings), 0)))
     elif teacher.has_bias_branch:
         role = "teacher pair"
     if planned.kind == "pretrained":
         role = f"pretrained {role}"
     may_have_seen = loaded.unseen != digest(data.audit_images)
     return ChosenTeacher(
-        teacher, {"role": role, **loaded.record}, planned.needs == "images", planned.in_domain, may_have_seen
+        teacher,
+        {"role": role, **loaded.record},
+        planned.needs == "images",
+        planned.in_domain,
+        planned.is_untuned,
+        may_have_seen,
     )
 
 
@@ -82,4 +103,4 @@ def _trained_pair(data: TrainingSet, settings: AugmentSettings) -> ChosenTeacher
 
 
 def _audit_alone(data: TrainingSet, chosen: ChosenTeacher) -> dict[str, float]:
-    return audit(data.rows, data.in_audit, None, lambda rows: Label([chosen.teacher], rows, use_initial_answers=False))
+    return audit(data.rows, [data.in_audit], None, partial(Label, [chosen.teacher])).summary()

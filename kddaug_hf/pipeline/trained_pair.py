@@ -3,8 +3,6 @@
 import shutil
 from pathlib import Path
 
-import pyarrow.compute as pc
-
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
@@ -31,6 +29,7 @@ def train_pair(data: TrainingSet, settings: AugmentSettings) -> Path:
         corpus.object_names(),
         source_revision(chosen_source(settings.fit.word_vectors)),
         data.nouns_identity,
+        data.audit_images,
         VERSION,
     )
     earlier = StoredModel(folder).record
@@ -45,7 +44,7 @@ def train_pair(data: TrainingSet, settings: AugmentSettings) -> Path:
         kept = shutil.copytree(folder, f"{folder}-{digest(earlier)[:8]}", dirs_exist_ok=True)
         log.info("The earlier teacher, which had other settings or data, is now in %s.", kept)
     log.info("Training the LMH-CSS teacher pair.")
-    rows = data.rows.filter(pc.invert(data.in_audit))
+    rows = data.rows.filter(~data.in_audit)
     notes = {"inputs": inputs, "unseen": digest(data.audit_images)}
     train_on_rows(corpus, rows, folder, TrainSettings(**settings.fit.values(), model="css"), notes, score=True)
     if StoredModel(folder).record.get("inputs") != inputs:

@@ -8,6 +8,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kddaug_hf.corpus.targets import labels_of
 from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.pipeline.forecast import Forecast, asking, preparation
 from kddaug_hf.pipeline.method_choice import better_rules, teachable_methods
@@ -15,7 +16,7 @@ from kddaug_hf.pipeline.plan import Labelling
 from kddaug_hf.pipeline.recipe import Recipe, Step
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.progress import bar, log
-from kddaug_hf.recipes.steps import LABEL, RANK, SAMPLE, by_image, clip_filter, count_nouns
+from kddaug_hf.recipes.steps import LABEL, RANK, SAMPLE, SKIP_METHODS, by_image, clip_filter, count_nouns
 from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.steps.shards import Shards
 from kddaug_hf.transforms import (
@@ -59,11 +60,11 @@ def decide(run: Run) -> Labelling:
     detections = _confirmed_detections(run, questions)
     if detections is not found:
         rules = WiderRules(run.data.rows_with_nouns, detections)
-    rule_methods, rule_reasons = better_rules(run, WiderRules, detections)
-    teacher_methods, teacher_reasons = teachable_methods(run, rules)
     min_confidence = run.settings.labels.min_confidence
     if min_confidence is None:
         min_confidence = 0.35 if run.sees_pictures else 0.3
+    rule_methods, rule_reasons = better_rules(run, WiderRules, detections, min_confidence)
+    teacher_methods, teacher_reasons = teachable_methods(run, rules)
     fit = partial(WiderRules, detections=detections)
     return Labelling(fit, rule_methods, False, teacher_methods, min_confidence, rule_reasons + teacher_reasons)
 
@@ -133,7 +134,7 @@ def _pairs(run: Run, rules: WiderRules, funnel: Funnel) -> Iterator[pa.Table]:
 
 
 def _screen(run: Run, rows: Shards) -> Shards:
-    return rows.map("screen", Screen(run.labelling.min_confidence or 0))
+    return rows.map("screen", Screen(run.labelling.min_confidence or 0, labels_of(run.data.rows)))
 
 
 def _balance(run: Run, rows: Shards) -> Shards:
@@ -162,4 +163,6 @@ def forecast(run: Run) -> Forecast:
 
 SCREEN = Step(_screen)
 BALANCE = Step(_balance, forecast=lambda run, before: replace(before, rows=before.rows // _LABELLED_PER_KEPT))
-BALANCED = Recipe("balanced", make_pairs, [RANK, LABEL, SCREEN, BALANCE, SAMPLE], forecast, decide, budget)
+BALANCED = Recipe(
+    "balanced", make_pairs, [SKIP_METHODS, RANK, LABEL, SCREEN, BALANCE, SAMPLE], forecast, decide, budget
+)

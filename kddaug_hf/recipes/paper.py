@@ -18,7 +18,7 @@ from kddaug_hf.pipeline.plan import Labelling
 from kddaug_hf.pipeline.recipe import Recipe
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.progress import bar, log
-from kddaug_hf.recipes.steps import LABEL, RANK, SAMPLE, by_image, clip_filter, count_nouns
+from kddaug_hf.recipes.steps import LABEL, RANK, SAMPLE, SKIP_METHODS, by_image, clip_filter, count_nouns
 from kddaug_hf.settings.names import DETECTOR, public_name
 from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.steps.perception import needs_detection
@@ -134,6 +134,7 @@ def _detect_a_few(run: Run) -> tuple[pa.Table, Detections]:
 
 # Teachers answer every pair, so the sample comes first. Rules alone answer only some, so it then comes last.
 _STEPS = [
+    SKIP_METHODS,
     RANK,
     replace(SAMPLE, needed=lambda run: not run.settings.labels.rules_only),
     LABEL,

@@ -12,7 +12,7 @@ from kddaug_hf.pipeline.recipe import Step
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.steps.shards import Shards
-from kddaug_hf.transforms import RankInitialAnswers, Rules
+from kddaug_hf.transforms import RankInitialAnswers, Rules, SkipMethods
 
 
 def _rank(run: Run, pairs: Shards) -> Shards:
@@ -23,6 +23,15 @@ def _forecast_sample(run: Run, before: Forecast) -> Forecast:
     return replace(before, rows=min(before.rows, run.settings.max_rows or before.rows))
 
 
+def _skip_methods(run: Run, pairs: Shards) -> Shards:
+    return pairs.map("skip methods", SkipMethods(run.settings.pairs.skip_method))
+
+
+SKIP_METHODS = Step(
+    _skip_methods,
+    needed=lambda run: bool(run.settings.pairs.skip_method),
+    forecast=lambda run, before: replace(before, rows_are="at most"),
+)
 RANK = Step(_rank, needed=lambda run: run.plan.kept_initial_share < 1)
 LABEL = Step(Run.label, forecast=lambda run, before: asking(run, before, "label", before.rows))
 SAMPLE = Step(Run.sample, forecast=_forecast_sample)

@@ -13,7 +13,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.pipeline.forecast import Forecast
 from kddaug_hf.pipeline.recipe import Recipe
 from kddaug_hf.pipeline.run import Run
-from kddaug_hf.recipes.steps import SAMPLE
+from kddaug_hf.recipes.steps import SAMPLE, SKIP_METHODS
 from kddaug_hf.scenes.families import NAME, classify, families_of, read_families
 from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.steps.shards import Shards, map_shards
@@ -83,4 +83,4 @@ def _detected_scenes(run: Run) -> pa.Table:
     return pa.Table.from_pylist(rows, PER_IMAGE["scenes"].arrow_schema)
 
 
-TEMPLATES = Recipe("templates", make_rows, [SAMPLE], forecast, schedule="joint", scenes=True)
+TEMPLATES = Recipe("templates", make_rows, [SKIP_METHODS, SAMPLE], forecast, schedule="joint", scenes=True)

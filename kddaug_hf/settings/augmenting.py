@@ -9,6 +9,8 @@ from kddaug_hf.settings.importing import ImportSettings
 from kddaug_hf.settings.names import CLIP, SENTENCE_MODEL
 from kddaug_hf.settings.training import FitSettings, ModelSettings
 
+METHODS = ("yes/no", "color", "number", "what", "other", "paraphrase", "exist", "absent", "attribute", "query")
+
 
 @dataclass(frozen=True, kw_only=True)
 class QuestionSettings(SeedSettings):
@@ -60,6 +62,7 @@ class PairSettings(QuestionSettings):
     clip: str | None = option(
         None, f"a CLIP-like model (default: that of the corpus's embeddings, or {CLIP})", metavar="MODEL", path=True
     )
+    skip_method: tuple[str, ...] = option((), "make no rows of this method", choices=METHODS)
     growth: float = option(5.0, "most new rows for each original one", above=0, recipe="balanced")
 
 

@@ -3,6 +3,7 @@
 import time
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -21,7 +22,7 @@ from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.transforms import Detections, Nouns, detections, detector_nouns
 from kddaug_hf.work_files import in_use
 
-AUDIT_SHARE = 0.05
+_LEAST_AUDIT_SHARE, _MOST_AUDIT_SHARE, _WANTED_AUDIT_ROWS = 0.05, 0.2, 300
 
 
 class TrainingSet:
@@ -39,12 +40,20 @@ class TrainingSet:
     @cached_property
     def audit_images(self) -> list[str]:
         """The images that are kept from any teacher trained here. They do not depend on the run's seed."""
-        return lowest_share(self.images, AUDIT_SHARE, seed=2**40)
+        share = min(max(_WANTED_AUDIT_ROWS / len(self.rows), _LEAST_AUDIT_SHARE), _MOST_AUDIT_SHARE)
+        return lowest_share(self.images, share, seed=2**40)
 
     @cached_property
-    def in_audit(self) -> pa.ChunkedArray:
+    def in_audit(self) -> np.ndarray:
         """Whether each row is about one of the `audit_images`."""
-        return image_mask(self.rows, self.audit_images)
+        return image_mask(self.rows, self.audit_images).to_numpy()
+
+    def halves(self, most_rows: int | None = None) -> list[np.ndarray]:
+        """Masks of the rows about two halves of the images, or of as many images as have about `most_rows` rows."""
+        share = min(1, max((most_rows or len(self.rows)) / len(self.rows), 2 / len(self.images)))
+        both = image_mask(self.rows, lowest_share(self.images, share, seed=2**41)).to_numpy()
+        first = image_mask(self.rows, lowest_share(self.images, share / 2, seed=2**41)).to_numpy()
+        return [half for half in (first, both & ~first) if not half.all()]
 
     @cached_property
     def lexicon(self) -> Lexicon:

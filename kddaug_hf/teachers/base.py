@@ -66,3 +66,4 @@ class TeacherKind(NamedTuple):
     matches: Callable[[Any], bool]
     needs: Callable[[Any], str | None]
     load: Callable[[Any, Corpus, ModelSettings], LoadedTeacher]
+    is_untuned: bool = False  # Such a teacher was not fitted to the corpus, so every row can audit it.

@@ -4,6 +4,7 @@ from kddaug_hf.models.sentences import SentenceEncoder
 from kddaug_hf.transforms.absent import Absent, absent_questions
 from kddaug_hf.transforms.agreement import Agreement
 from kddaug_hf.transforms.balance import Balance, method_shares
+from kddaug_hf.transforms.calibrate import Calibrate
 from kddaug_hf.transforms.compose import Compose
 from kddaug_hf.transforms.detect import Detect, detector_nouns
 from kddaug_hf.transforms.detections import Detections
@@ -21,6 +22,7 @@ from kddaug_hf.transforms.sample import Sample
 from kddaug_hf.transforms.screen import Screen
 from kddaug_hf.transforms.selection import select_every_question, select_questions
 from kddaug_hf.transforms.shortlist import Shortlist
+from kddaug_hf.transforms.skip_methods import SkipMethods
 from kddaug_hf.transforms.templates import Templates
 from kddaug_hf.transforms.variants import questions_with_variants
 from kddaug_hf.transforms.wider_rules import WiderRules
@@ -29,6 +31,7 @@ __all__ = [
     "Absent",
     "Agreement",
     "Balance",
+    "Calibrate",
     "Compose",
     "Detect",
     "Detections",
@@ -46,6 +49,7 @@ __all__ = [
     "Screen",
     "SentenceEncoder",
     "Shortlist",
+    "SkipMethods",
     "Templates",
     "WiderRules",
     "absent_questions",

@@ -1,6 +1,7 @@
 """Dropping labelled pairs whose label cannot be trusted."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
@@ -19,12 +20,19 @@ _DENIAL = re.compile(
 class Screen(Transform):
     """Keeps labels that are confident, fit their question, and agree with the detector on what is there.
 
-    Yes and no, where a coin scores a half, need up to twice `min_confidence`.
+    Yes and no, where a coin scores a half, need up to twice `min_confidence`. With `known_answers`, a label must be one
+    of them: a student should not learn answers that the data never has, such as another word or a count of 0.
     """
 
-    def __init__(self, min_confidence: float = 0.3) -> None:
+    def __init__(self, min_confidence: float = 0.3, known_answers: Collection[str] | None = None) -> None:
         self._min_confidence = min_confidence
-        super().__init__(digest(min_confidence))
+        self._known = None
+        if known_answers is not None:
+            self._known = sorted(
+                {normalize(answer, counting) for answer in known_answers for counting in (False, True)}
+            )
+            self._known += ["yes", "no"]  # Where people gave only one of the two, the other is what a student lacks.
+        super().__init__(digest(min_confidence, self._known))
 
     def apply(self, rows: pa.Table) -> pa.Table:
         codes, answers = factorize(rows["answer"])
@@ -46,6 +54,8 @@ class Screen(Transform):
             "the teacher and the detector disagree on whether the object is there": ((method == "absent") & ~plain_no)
             | (np.isin(method, ["exist", "number"]) & plain_no),
         }
+        if self._known is not None:
+            faults["nobody gave this answer in the training rows"] = ~np.isin(forms, self._known)
         kept = np.ones(len(rows), bool)
         for reason, faulty in faults.items():
             self.tally.drop(reason, rows, kept & faulty)

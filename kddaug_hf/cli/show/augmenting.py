@@ -44,6 +44,9 @@ def show_augment(result: dict[str, Any]) -> None:
     if audit and audit["rows"]:
         headers = ("rows of", "rows", "labels", "rule alone", "prior")
         print_table("Audit: accuracy on human-answered training rows, in percent", headers, audit_rows(audit))
+        print_text(
+            f"With 95% confidence, the labels' accuracy is between {audit['low']:.1f}% and {audit['high']:.1f}%."
+        )
         if audit["teacher_may_have_seen"]:
             print_text("A teacher may have been trained on these rows, so the audit may be too high.")
         if audit["accuracy"] <= audit["prior"]:
