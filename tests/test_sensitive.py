@@ -26,7 +26,7 @@ PLAINLY_HARMLESS = [
 def use_encoder(monkeypatch):
     def forget():
         sensitive._scorer.cache_clear()
-        is_sensitive.cache_clear()
+        sensitive._verdicts.clear()
 
     forget()
     yield lambda encoder: monkeypatch.setattr("kddaug_hf.models.sentences.SentenceEncoder", encoder)

@@ -43,7 +43,8 @@ _ORIGIN_OR_COLOR = re.compile(
 _DOES_OR_WEARS = re.compile(
     rf"what colou?r (?!.*(?:face|PERSON $))|(?:(?:what|which|how many) (?:\w+ ){{0,3}})?(?:{_BE} PERSON |PERSON {_BE} )"
     r"(?:wear|hold|carry|rid|play|stand|sitt|walk|runn|jump|fly|throw|swing|eat|cook|cutt|watch|ski|surf|smil)ing "
-    r"(?!.*(?:because|under|why))|how many PERSON (?:are )?(?:there |in (?:the|this) \w+ )?$|what is PERSON doing "
+    r"(?!.*(?:because|under|why)|(?:the|an?) \w+ an? )|"
+    r"how many PERSON (?:are )?(?:there |in (?:the|this) \w+ )?$|what is PERSON doing "
 )
 _NATIONALITY = re.compile(r"(?<= )[A-Z][a-z]+(?:ish|ese|an|i|ino)s?\b")
 _ADVERB_OR_PASSIVE = re.compile(r"\w+(?:ly|ed|en) (?:in|on|at|to|for|by|with|up|down|off|out|over|of|as|\w+ing) ")

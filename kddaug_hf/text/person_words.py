@@ -25,6 +25,12 @@ PERSON = _any_of("""
     goalkeeper shortstop gamer hunter zookeeper hairdresser magician plumber trucker
     monk nun priest rabbi imam politician maid nanny laborer labourer miner tailor librarian therapist veteran suspect
     fellow lad bloke gal youngster pensioner spouse partner uncle aunt cousin roommate classmate coworker applicant
+    cleaner marcher bodybuilder boxer wrestler gymnast sprinter rower fighter gardener carpenter electrician painter
+    writer author journalist banker accountant secretary assistant executive salesperson spokesperson candidate voter
+    senator president leader pastor preacher worshipper pilgrim villager tenant landlord client host hostess courier
+    porter paramedic medic pharmacist vet chauffeur conductor captain stewardess busker trainer instructor intern
+    participant contestant attendee volunteer caregiver newborn adolescent grandson granddaughter niece
+    nephew fiance fiancee peddler merchant trader shepherd herder occupant inmate prisoner demonstrator
     cowgirl clown celebrity competitor
 """)
 # These often stand for a thing or an animal, as in "Are they ripe?" or "the passenger train".

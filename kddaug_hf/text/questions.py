@@ -3,8 +3,6 @@
 import re
 from functools import lru_cache
 
-from kddaug_hf.text.language import are_english as are_english
-
 NO_TYPE = "none of the above"
 # The prefixes by which the VQA dataset groups its questions.
 QUESTION_TYPES = frozenset(

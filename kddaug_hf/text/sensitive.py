@@ -5,7 +5,7 @@ A sentence model compares the rest with examples, since "Has he done time?" has 
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
 
 import yaml
@@ -18,9 +18,9 @@ from kddaug_hf.text.person_grammar import Reading, read_question
 # The model's score runs from about -1 (ordinary) to 1. The worse a question reads, the less it takes.
 _THRESHOLDS = {Reading.ORDINARY_WORDS: 0.4, Reading.UNCLEAR: 0.1, Reading.SUSPECT: -0.4}
 _KERNEL_WIDTH, _RIDGE = 3.0, 0.3
+_verdicts: dict[str, bool] = {}  # A run asks about the same questions at several steps.
 
 
-@lru_cache(maxsize=1 << 18)
 def is_sensitive(question: str) -> bool:
     """Whether `question` seems to ask about a person's origin, beliefs, sexuality, health, looks, means or character.
 
@@ -31,6 +31,14 @@ def is_sensitive(question: str) -> bool:
 
 def sensitive_among(questions: Iterable[str]) -> set[str]:
     """Those of `questions` that are sensitive. Without the sentence model, every doubtful one counts as such."""
+    asked = dict.fromkeys(questions)
+    new = [question for question in asked if question not in _verdicts]
+    found = _judge(new)
+    _verdicts.update((question, question in found) for question in new)
+    return {question for question in asked if _verdicts[question]}
+
+
+def _judge(questions: list[str]) -> set[str]:
     readings = {question: read_question(question) for question in questions}
     found = {question for question, reading in readings.items() if reading is Reading.SENSITIVE}
     doubtful = [question for question, reading in readings.items() if reading in _THRESHOLDS]
