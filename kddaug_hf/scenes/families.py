@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import yaml
 
 from kddaug_hf.arrays import list_lengths
-from kddaug_hf.errors import KddaugError, first_line
+from kddaug_hf.errors import KddaugError
+from kddaug_hf.nesting import load_yaml
 from kddaug_hf.text.inflection import is_plural
 from kddaug_hf.text.lexicon import COLOR_WORDS, plural_phrase
 
@@ -38,10 +38,7 @@ _ORDER = ("size", None, "color", "pattern", "material", "shape", NAME)  # Other 
 
 def read_families(path: str | None) -> dict[str, str]:
     """Each attribute's family, from a YAML file with lines such as `color: [red, blue]`, or else the usual ones."""
-    try:
-        listed = yaml.load(Path(path).read_bytes(), yaml.BaseLoader) if path else USUAL
-    except yaml.YAMLError as error:
-        raise KddaugError(f"{path} is not valid YAML ({first_line(error)}).") from error
+    listed = load_yaml(Path(path).read_bytes(), path) if path else USUAL
     if not isinstance(listed, dict) or not all(
         isinstance(v, list) and all(isinstance(x, str) for x in v) for v in listed.values()
     ):

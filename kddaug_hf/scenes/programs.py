@@ -1,6 +1,5 @@
 """Functional programs, as CLEVR has them: reading their dialects, and their compact forms."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from kddaug_hf.arrays import flat, list_lengths, offsets
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.limits import MOST_NODES
+from kddaug_hf.nesting import load_json
 
 _NODE, _FIELD, _VALUE = "\x1e", "\x1f", "\x1d"
 
@@ -28,7 +28,7 @@ Program = Sequence[Node]
 def read_program(place: str, given: Any) -> list[dict[str, Any]]:
     """A source's program, in any of CLEVR's three dialects, as the `program` column has it."""
     try:
-        given = json.loads(given) if isinstance(given, str) else given
+        given = load_json(given, f"{place}: `program`") if isinstance(given, str) else given
         if not isinstance(given, list) or not 0 < len(given) <= MOST_NODES:
             raise KddaugError(f"{place}: `program` must be a list of 1 to {MOST_NODES} nodes.")
         program = []
@@ -46,7 +46,7 @@ def read_program(place: str, given: Any) -> list[dict[str, Any]]:
                 )
             function, *values = (text.strip().lower() for text in (function, *values))
             program.append({"function": function, "inputs": list(inputs), "value_inputs": values})
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise KddaugError(f"{place}: each node of `program` needs a `function` and its `inputs`.") from error
     return program
 
