@@ -17,6 +17,17 @@ def is_hub_id(name: str | Path) -> bool:
     return bool(re.fullmatch(f"{REPO}(@{VERSION})?", str(name), re.ASCII)) and not Path(name).exists()
 
 
+def is_server(name: object) -> bool:
+    """Whether `name` is a URL, as in `URL#NAME`."""
+    return isinstance(name, str) and name.lstrip().lower().startswith(("http://", "https://"))
+
+
 def public_name(name: str | Path) -> str:
-    """A Hub id as it is, but only the last part of a local path: what is recorded may be published."""
+    """A Hub id as it is, but only the last part of a local path, and only the model's name of `URL#NAME`.
+
+    What is recorded may be published, and must not lead a later command to a server.
+    """
+    if is_server(name):
+        _, mark, model = str(name).rpartition("#")
+        return f"{public_name(model)} (on a server)" if mark and model else "a server"
     return str(name) if is_hub_id(name) else Path(name).resolve().name

@@ -4,11 +4,11 @@ from typing import Any
 
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.settings.training import ModelSettings
-from kddaug_hf.teachers import own, pretrained, stored
+from kddaug_hf.teachers import own, pretrained, server, stored
 from kddaug_hf.teachers.base import LoadedTeacher, TeacherKind
 
 # The first that matches a name is taken.
-KINDS = [own.KIND, stored.KIND, pretrained.KIND]
+KINDS = [own.KIND, server.KIND, stored.KIND, pretrained.KIND]
 
 
 def kind_of(name: Any) -> TeacherKind:
