@@ -11,6 +11,7 @@ from PIL import Image
 
 from benchmarks.plain import chat as plain
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.models.answering import OnePicture
 from kddaug_hf.models.chat import packed
 from kddaug_hf.models.chat.branches import rivals
 from kddaug_hf.models.chat.conversation import Reply
@@ -93,6 +94,11 @@ def test_loss_and_gradients_equal_those_of_one_row_at_a_time(networks, kind):
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-4)
 
 
+def test_smolvlm2_passes_the_check(networks):
+    pytest.importorskip("num2words", reason="its processor needs num2words")
+    assert networks("smolvlm").is_packed
+
+
 def test_a_model_that_fails_the_check_says_so_and_gives_the_same_candidates(tiny, networks, monkeypatch, caplog):
     expected = networks("idefics3").answer(Noise(), TABLE)
     assert max(map(len, expected)) == 3
@@ -108,11 +114,17 @@ def test_small_packs_change_nothing_and_a_picture_is_opened_once(networks, monke
     network = networks("qwen3_vl")
     pictures = Noise(seed=1)
     rows = pa.concat_tables([TABLE, TABLE])
-    expected = network.answer(pictures, rows), network.loss(pictures, rows)
+    weights = network.module.get_submodule(network.lora_targets[0]).weight.requires_grad_()
+
+    def loss_and_gradient():
+        loss = network.loss(pictures, rows)
+        return loss, torch.autograd.grad(loss, weights)
+
+    expected = network.answer(pictures, rows), loss_and_gradient()
     monkeypatch.setattr(packed, "_PACK_TOKENS_ON_CPU", 1)
     for found, wanted in zip(network.answer(pictures, rows), expected[0], strict=True):
         assert dict(found) == pytest.approx(dict(wanted), rel=1e-3)
-    torch.testing.assert_close(network.loss(pictures, rows), expected[1])
+    torch.testing.assert_close(loss_and_gradient(), expected[1], rtol=1e-3, atol=1e-4)
     assert pictures.opened == 2
     assert network.answer(pictures, rows.slice(0, 0)) == []
 
@@ -159,6 +171,9 @@ def test_what_cannot_be_asked_is_refused(tiny, networks):
         load_network(str(tiny("blip2")))
     with pytest.raises(KddaugError, match="leave out --picture-size"):
         load_network(str(tiny("llava")), picture_size=64)
+    with pytest.raises(KddaugError, match=r"cannot take the image picture .*aspect ratio"):
+        strip = OnePicture(Image.new("RGB", (900, 2)))
+        networks("qwen2_vl").answer(strip, pa.table({"image_id": [strip.image], "question": ["What?"]}))
     with pytest.raises(KddaugError, match="up to 4,096 tokens"):
         networks("llava").answer(Noise(), pa.table({"image_id": ["wide"], "question": ["dog " * 5000]}))
 

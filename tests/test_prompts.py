@@ -25,6 +25,7 @@ from kddaug_hf.models.prompts import chat_prompt, short_answer
         ("How long is it?", "2.5", "2.5"),
         ("Which city?", "St. Louis", "St. Louis"),
         ("Why?", "<think>Let me see.\nYes.</think>\nRain.", "rain"),
+        ("Why?", "Let me see.</think> Rain.", "rain"),
         ("Why?", "<think>Let me", ""),
         ("Why?", "...", ""),
     ],

@@ -115,6 +115,14 @@ def idefics3():
     return t.Idefics3ForConditionalGeneration(config), t.Idefics3Processor(pictures, image_seq_len=4, **chat_parts())
 
 
+def smolvlm():
+    text = CHAT_TEXT | {"model_type": "llama"}
+    config = t.SmolVLMConfig(text_config=text, vision_config=VISION, image_token_id=ID["<image>"], pad_token_id=0)
+    pictures = t.SmolVLMImageProcessorPil(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
+    processor = without_videos(t.SmolVLMProcessor)(pictures, video_processor=None, image_seq_len=4, **chat_parts())
+    return t.SmolVLMForConditionalGeneration(config), processor
+
+
 def llava(family="Llava", model_options=None, **picture_options):
     config = getattr(t, f"{family}Config")(
         text_config=CHAT_TEXT | {"model_type": "llama"},

@@ -13,7 +13,7 @@ SHORT_ANSWER_REQUEST = "Give a very brief answer."
 CHOICE_REQUEST = "Answer with one of the choices."
 LONGEST_REPLY = 32  # Tokens.
 
-_THOUGHTS = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+_THOUGHTS = re.compile(r"^.*</think>|<think>.*", re.DOTALL)  # The opening tag may have been in the prompt.
 _ANNOUNCEMENT = re.compile(r"^(the )?(\w+ )?answer( is:?|:)\s*", re.IGNORECASE)
 _YES_OR_NO = re.compile(r"(yes|no)\s*([,.!;:](?!\s*\d)|\s[-\u2013\u2014]\s|$)", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=\w{3})[.!]\s+(?=[A-Z])")  # Not after an abbreviation such as "St.".

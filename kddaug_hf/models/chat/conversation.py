@@ -4,11 +4,10 @@ import re
 from functools import partial
 from typing import Any, NamedTuple
 
-from PIL import Image
-
-from kddaug_hf.errors import KddaugError
+from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.models import prompts
-from kddaug_hf.models.chat.processing import chat_template_of
+from kddaug_hf.models.answering import Pictures
+from kddaug_hf.models.chat.processing import chat_template_of, template_options
 
 LONGEST_TEXT = 4096  # Tokens in a question with its context and choices, or in an answer.
 SAMPLE_PROMPT = "What?"
@@ -25,13 +24,23 @@ class Reply(NamedTuple):
     log_probabilities: list[float]  # Of each token.
 
 
+class WeightedAnswer(NamedTuple):
+    tokens: list[int]  # With the end token.
+    weight: float
+
+
 class Conversation:
     """Writes prompts and answers with the model's own chat template."""
 
     def __init__(self, processor: Any, processor_options: dict[str, Any], generation_config: Any) -> None:
         self._process = partial(processor, return_tensors="pt", **processor_options)
         self.tokenizer = processor.tokenizer
-        self._template = chat_template_of(processor)
+        self._apply_template = partial(
+            self.tokenizer.apply_chat_template,
+            chat_template=chat_template_of(processor),
+            tokenize=False,
+            **template_options(processor),
+        )
         control_tokens = {token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special}
         control_tokens.add(str(getattr(processor, "image_token", "<image>")))
         self._control_token = re.compile("|".join(map(re.escape, sorted(control_tokens))))
@@ -53,11 +62,14 @@ class Conversation:
     def tokens(self, text: str) -> list[int]:
         return self.tokenizer(text, add_special_tokens=False)["input_ids"]
 
-    def inputs(self, picture: Image.Image, prompt: str) -> Any:
+    def inputs(self, pictures: Pictures, question: Question) -> Any:
         """What the stock processor makes of the picture and the prompt."""
-        text = self.text(prompt)
+        text = self.text(question.prompt)
         has_start = self.tokenizer.bos_token is not None and text.startswith(self.tokenizer.bos_token)
-        return self._process(images=[[picture]], text=[text], add_special_tokens=not has_start)
+        try:
+            return self._process(images=[[pictures[question.image]]], text=[text], add_special_tokens=not has_start)
+        except ValueError as error:
+            raise KddaugError(f"The model cannot take the image {question.image} ({first_line(error)}).") from error
 
     def answer_tokens(self, answer: str) -> list[int]:
         """The tokens that follow a prompt when the model replies with `answer`, up to the end token."""
@@ -79,9 +91,7 @@ class Conversation:
         messages = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt}]}]
         if answer is not None:
             messages.append({"role": "assistant", "content": [{"type": "text", "text": answer}]})
-        return self.tokenizer.apply_chat_template(
-            messages, chat_template=self._template, add_generation_prompt=answer is None, tokenize=False
-        )
+        return self._apply_template(messages, add_generation_prompt=answer is None)
 
     def _answer_frame(self) -> tuple[str, int]:
         """The text that the template puts between a prompt and its answer, and the token that ends an answer."""

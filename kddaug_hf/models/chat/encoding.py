@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor
 from transformers.utils import ModelOutput
 
-from kddaug_hf.models.chat.conversation import SAMPLE_PROMPT, Conversation
+from kddaug_hf.models.answering import Pictures
+from kddaug_hf.models.chat.conversation import SAMPLE_PROMPT, Conversation, Question
 
 _TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 
@@ -20,13 +20,13 @@ def text_tokens(model: Any, conversation: Conversation, prompt: str) -> list[int
 
 
 @torch.no_grad()
-def encode_picture(model: Any, conversation: Conversation, picture: Image.Image) -> dict[str, Tensor]:
-    """The start of any conversation about `picture`, up to where `text_tokens` go on.
+def encode_picture(model: Any, conversation: Conversation, pictures: Pictures, image: str) -> dict[str, Tensor]:
+    """The start of any conversation about a picture, up to where `text_tokens` go on.
 
     Returns `tokens`, (tokens,); their `positions`, (tokens, axes); and `features`, (layers, picture tokens, size).
     The first layer replaces the picture's tokens. Qwen3-VL has more, which it adds inside the language model.
     """
-    inputs = conversation.inputs(picture, SAMPLE_PROMPT).to(device=model.device, dtype=model.dtype)
+    inputs = conversation.inputs(pictures, Question(image, SAMPLE_PROMPT)).to(device=model.device, dtype=model.dtype)
     tokens = inputs["input_ids"]
     length = tokens.shape[1] - len(text_tokens(model, conversation, SAMPLE_PROMPT))
 

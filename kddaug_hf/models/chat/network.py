@@ -14,7 +14,8 @@ from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.answering import Pictures, TuningDefaults, merged_candidates, weighted_answers
 from kddaug_hf.models.chat.check import reason_against_packing
-from kddaug_hf.models.chat.conversation import Conversation, Question, Reply
+from kddaug_hf.models.chat.conversation import Conversation, Question, Reply, WeightedAnswer
+from kddaug_hf.models.chat.gradients import sum_in_turn
 from kddaug_hf.models.chat.packed import PackedPath
 from kddaug_hf.models.chat.processing import HINT, chat_template_of, load_chat_processor, picture_options
 from kddaug_hf.models.chat.stock import StockPath
@@ -69,12 +70,13 @@ class ChatNetwork:
         ]
 
     def loss(self, pictures: Pictures, rows: pa.Table) -> Tensor:
-        targets = weighted_answers(rows)
-        answers = [[self._conversation.answer_tokens(text) for text, _ in row] for row in targets]
+        answers = [
+            [WeightedAnswer(self._conversation.answer_tokens(text), weight) for text, weight in row]
+            for row in weighted_answers(rows)
+        ]
+        trained = [weights for weights in self.module.parameters() if weights.requires_grad]
         with fast_products(self.module.device, self.module.dtype):
-            log_likelihoods = self._path.log_likelihoods(pictures, _questions(rows), answers)
-        weights = log_likelihoods.new_tensor([weight for row in targets for _, weight in row])
-        return -(weights * log_likelihoods).sum() / len(rows)
+            return sum_in_turn(self._path.losses(pictures, _questions(rows), answers), trained) / len(rows)
 
     def _read(self, reply: Reply, row: Mapping[str, Any]) -> tuple[str, float]:
         """The answer in a reply, and its probability."""

@@ -9,14 +9,15 @@ from transformers import DynamicCache
 
 from kddaug_hf.models.answering import Pictures
 from kddaug_hf.models.chat.branches import rivals
-from kddaug_hf.models.chat.conversation import Conversation, Question, Reply
+from kddaug_hf.models.chat.conversation import Conversation, Question, Reply, WeightedAnswer
 from kddaug_hf.models.chat.encoding import encode_picture, encoder_outputs, text_tokens
 from kddaug_hf.models.chat.tree import TokenTree
 from kddaug_hf.models.picture_cache import PictureCache
 
-# Longer packs make fewer and fuller passes through the model, but attention costs the square of their length.
+# Longer packs make fewer and fuller passes through the model, but take more memory, and attention costs the
+# square of their length. A pack takes no new picture once it has this many tokens.
 _PACK_TOKENS_ON_CPU = 512
-_PACK_TOKENS_ON_GPU = 2048
+_PACK_TOKENS_ON_GPU = 1024
 
 
 class Pack:
@@ -71,26 +72,24 @@ class PackedPath:
             replies |= self._generate(pack)
         return [replies[position] for position in range(len(questions))]
 
-    def log_likelihoods(
-        self, pictures: Pictures, questions: Sequence[Question], answers: Sequence[Sequence[list[int]]]
-    ) -> Tensor:
-        """The log-likelihood of each of the `answers` to each question, in their order."""
-        sums: dict[int, list[Tensor]] = {}
+    def losses(
+        self, pictures: Pictures, questions: Sequence[Question], answers: Sequence[Sequence[WeightedAnswer]]
+    ) -> Iterator[Tensor]:
+        """For each pack in turn, the weighted negative log-likelihood of its questions' `answers`."""
         for pack in self.packs(pictures, questions, keeps_states=False):
-            nodes_before: list[int] = []  # For each token of each answer, the node that predicts it.
+            # For each token of each answer: the node that predicts it, the token, and its answer's weight.
+            nodes_before: list[int] = []
             targets: list[int] = []
+            weights: list[float] = []
             for position, prompt_end in pack.prompt_ends.items():
-                for tokens in answers[position]:
+                for tokens, weight in answers[position]:
                     nodes_before += [prompt_end, *pack.tree.extend(prompt_end, tokens[:-1])]
                     targets += tokens
+                    weights += [weight] * len(tokens)
             # A question's answers all start at one node, whose logits are computed once.
             nodes, rows = torch.tensor(nodes_before).unique(return_inverse=True)
             log_probabilities = pack.logits_after(nodes.tolist()).log_softmax(1)[rows, targets]
-            lengths = [len(tokens) for position in pack.prompt_ends for tokens in answers[position]]
-            parts = iter(log_probabilities.split(lengths))
-            for position in pack.prompt_ends:
-                sums[position] = [next(parts).sum() for _ in answers[position]]
-        return torch.stack([value for position in range(len(questions)) for value in sums[position]])
+            yield -(log_probabilities.new_tensor(weights) * log_probabilities).sum()
 
     def packs(self, pictures: Pictures, questions: Sequence[Question], keeps_states: bool) -> Iterator[Pack]:
         """Packs that hold all the questions. A picture is in more than one only if its questions fill a pack."""
@@ -103,7 +102,7 @@ class PackedPath:
         for image, positions in by_picture.items():
             encoded = self._encoded(pictures, image)
             # A long picture is worth repeating only for at least as many tokens of questions.
-            most_text = max(2 * most_tokens, len(encoded["tokens"]))
+            most_text = max(most_tokens, len(encoded["tokens"]))
             # Neighbours in this order begin alike, and so share the most tokens.
             for position in sorted(positions, key=lambda position: questions[position].prompt):
                 if image in pack.picture_ends:
@@ -122,7 +121,7 @@ class PackedPath:
 
     def _encoded(self, pictures: Pictures, image: str) -> dict[str, Tensor]:
         return self._cache.get(
-            pictures.digest_of(image), lambda: encode_picture(self._model, self._conversation, pictures[image])
+            pictures.digest_of(image), lambda: encode_picture(self._model, self._conversation, pictures, image)
         )
 
     def _generate(self, pack: Pack) -> dict[int, list[Reply]]:

@@ -15,7 +15,7 @@ def load_chat_processor(name: str, config: Any) -> Any:
     """The stock processor, without any part for videos: those need torchvision."""
     processor_class = PROCESSOR_MAPPING.get(type(config), None)
     if processor_class is not None and "video_processor" in processor_class.get_attributes():
-        return load_part(without_videos(processor_class), name, HINT)
+        return load_part(without_videos(processor_class), name, HINT, video_processor=None)
     return load_part(AutoProcessor, name, HINT)
 
 
@@ -26,10 +26,16 @@ def without_videos(processor_class: Any) -> Any:
 
 
 def chat_template_of(processor: Any) -> str | None:
-    """The template is the processor's in newer repositories, and the tokenizer's in older ones."""
+    """The default template of a processor that takes pictures and text."""
     if not hasattr(processor, "image_processor") or not hasattr(processor, "tokenizer"):
         return None
-    return processor.chat_template or processor.tokenizer.chat_template
+    templates = processor.chat_template
+    return templates.get("default") if isinstance(templates, dict) else templates
+
+
+def template_options(processor: Any) -> dict[str, Any]:
+    """Keywords for the chat template. A model that thinks aloud first would never reach a short answer."""
+    return {"enable_thinking": False} if "enable_thinking" in (chat_template_of(processor) or "") else {}
 
 
 def picture_options(name: str, image_processor: Any, picture_size: int | None) -> dict[str, Any]:

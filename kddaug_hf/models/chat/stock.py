@@ -1,6 +1,6 @@
 """The stock path: one question at a time, through the processor and `generate`. It suits any chat model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 from kddaug_hf.models import prompts
 from kddaug_hf.models.answering import Pictures
 from kddaug_hf.models.chat.branches import rivals
-from kddaug_hf.models.chat.conversation import Conversation, Question, Reply
+from kddaug_hf.models.chat.conversation import Conversation, Question, Reply, WeightedAnswer
 
 
 class StockPath:
@@ -31,16 +31,14 @@ class StockPath:
             all_replies.append(replies)
         return all_replies
 
-    def log_likelihoods(
-        self, pictures: Pictures, questions: Sequence[Question], answers: Sequence[Sequence[list[int]]]
-    ) -> Tensor:
-        """The log-likelihood of each of the `answers` to each question, in their order."""
-        sums = []
-        for question, token_lists in zip(questions, answers, strict=True):
-            for tokens in token_lists:
+    def losses(
+        self, pictures: Pictures, questions: Sequence[Question], answers: Sequence[Sequence[WeightedAnswer]]
+    ) -> Iterator[Tensor]:
+        """The weighted negative log-likelihood of each of the questions' `answers` in turn."""
+        for question, own_answers in zip(questions, answers, strict=True):
+            for tokens, weight in own_answers:
                 log_probabilities = self.logits(pictures, question, tokens).log_softmax(1)
-                sums.append(log_probabilities[range(len(tokens)), tokens].sum())
-        return torch.stack(sums)
+                yield -weight * log_probabilities[range(len(tokens)), tokens].sum()
 
     def logits(self, pictures: Pictures, question: Question, answer: list[int]) -> Tensor:
         """What the model expects in the place of each token of `answer`: (tokens, vocabulary)."""
@@ -57,7 +55,7 @@ class StockPath:
         return output.logits[0, -len(answer) :].float()
 
     def _inputs(self, pictures: Pictures, question: Question) -> dict[str, Any]:
-        inputs = self._conversation.inputs(pictures[question.image], question.prompt)
+        inputs = self._conversation.inputs(pictures, question)
         return dict(inputs.to(device=self._model.device, dtype=self._model.dtype))
 
     def _generate(self, inputs: dict[str, Any], first_tokens: list[int]) -> tuple[Reply, Tensor]:

@@ -14,6 +14,7 @@ from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models import blip, prompts
 from kddaug_hf.models.answering import OnePicture
+from kddaug_hf.models.chat.processing import template_options
 from kddaug_hf.models.networks import load_network
 from kddaug_hf.models.pretrained import current_revision
 from kddaug_hf.models.storage import StoredModel
@@ -117,6 +118,7 @@ class PretrainedStudent(Student):
             "asking": {
                 "network": self.answerer.kind,
                 "processor_options": self.answerer.processor_options,
+                "template_options": template_options(self.answerer.processor),
                 "longest_answer": prompts.LONGEST_REPLY if is_chat else blip.LONGEST_ANSWER,
                 "request": prompts.SHORT_ANSWER_REQUEST,
                 "choice_request": prompts.CHOICE_REQUEST,
