@@ -1,6 +1,7 @@
 """VQA accuracy."""
 
 import statistics
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import compress
@@ -14,6 +15,9 @@ from kddaug_hf.arrays import flat, list_lengths, offsets
 from kddaug_hf.teachers.base import Candidate
 from kddaug_hf.text.answers import ANSWER_TYPES, leave_one_out_score, normalize, official_form, soft_score, trim
 from kddaug_hf.text.questions import is_counting
+
+RARE_COLUMNS = ["question_type", "answer"]
+_RARE_FACTOR = 1.2  # An answer is rare below this many times the mean count of its type's answers.
 
 
 def best_answers(candidates: list[list[Candidate]]) -> list[str]:
@@ -45,12 +49,27 @@ def accuracies(answers: Sequence[str], rows: pa.Table, official: bool = False) -
     )
 
 
-def score_rows(answers: Sequence[str], split: str, rows: pa.Table, official: bool = False) -> dict[str, Any]:
-    """Accuracy in percent, overall and for each answer type. It is None where no row has answers."""
+def rare_mask(rows: pa.Table, training: pa.Table) -> np.ndarray:
+    """For each row, whether its answer is in the tail of its question type's training answers (after GQA-OOD)."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for group in training.group_by(RARE_COLUMNS).aggregate([("answer", "count")]).to_pylist():
+        if group["answer"] is not None:
+            counts[group["question_type"]][normalize(group["answer"])] += group["answer_count"]
+    limits = {kind: _RARE_FACTOR * statistics.fmean(answers.values()) for kind, answers in counts.items()}
+    pairs = zip(rows["question_type"].to_pylist(), rows["answer"].to_pylist(), strict=True)
+    # Every answer of a type that training never had is rare.
+    return np.array([counts[kind][normalize(answer or "")] < limits.get(kind, 1) for kind, answer in pairs], bool)
+
+
+def score_rows(
+    answers: Sequence[str], split: str, rows: pa.Table, official: bool = False, rare: np.ndarray | None = None
+) -> dict[str, Any]:
+    """Accuracy in percent: overall, for each answer type, and on the `rare` rows. None where no row has answers."""
     known = rows["answer"].is_valid().to_numpy()
     scores = accuracies(list(compress(answers, known)), rows.filter(known), official)
     kinds = rows["answer_type"].filter(known).to_numpy()
     by_type: dict[str, Any] = {kind: percent(scores[kinds == kind]) for kind in ANSWER_TYPES}
+    by_type["rare"] = None if rare is None else percent(scores[rare[known]])
     if "program" in rows.column_names and len(scores) and not rows["program"].null_count:
         by_type |= _by_program(scores, rows.filter(known))
     return {"overall": percent(scores), **by_type, "split": split, "rows": len(rows)}

@@ -35,7 +35,7 @@ def inputs_for(rows, images):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("rows", "images"), [(1, 1), (9, 9), (20, 6), (90, 5)])
 def test_logits_gradients_and_contributions_equal_the_plain_way(model, device, rows, images, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    monkeypatch.setattr(torch.backends.cudnn.rnn, "fp32_precision", "ieee")
     model.to(device).gru.train()  # cuDNN keeps what a backward pass needs only in training mode.
     ids, features, real, index, kinds = (part.to(device) for part in inputs_for(rows, images))
     probes = [torch.zeros(part.shape, device=device, requires_grad=True) for part in (ids, real)]

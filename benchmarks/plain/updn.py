@@ -13,6 +13,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import Prior, type_ids
 from kddaug_hf.models.scores import StudentOutput
 from kddaug_hf.students.classifiers.vocabularies import PAD
+from kddaug_hf.students.updn.layers import rnn_precision
 from kddaug_hf.students.updn.network import UpDn
 from kddaug_hf.text.answers import normalize
 
@@ -45,7 +46,7 @@ class PlainUpDn(nn.Module):
         vectors = model.embedding(ids)
         vectors = vectors if word_probe is None else vectors + word_probe[..., None]
         features = features if region_probe is None else features + region_probe[..., None]
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with rnn_precision("ieee"):
             question = model.gru(vectors)[0][torch.arange(len(ids)), (ids != PAD).sum(1) - 1]
         product = f(model.attention_region, features) * f(model.attention_question, question)[:, None]
         scores = model.attention(F.dropout(product, config.attention_dropout, model.training))

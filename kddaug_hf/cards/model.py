@@ -37,7 +37,6 @@ def model_card(
     ]
     metadata = {
         "library_name": "transformers",
-        "pipeline_tag": _TASK,
         "tags": ["kddaug"],
         **({"datasets": [data["name"]]} if "commit" in data else {}),
         **({"model-index": eval_results_to_model_index(repo or title, results)} if results else {}),

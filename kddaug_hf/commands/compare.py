@@ -18,8 +18,8 @@ from kddaug_hf.settings.names import public_name
 from kddaug_hf.settings.training import CompareSettings, StudentSettings, TrainSettings
 from kddaug_hf.students.kinds import named_kind, with_default_model
 from kddaug_hf.students.own import student_class
-from kddaug_hf.training.record import images_without
 from kddaug_hf.training.schedules import with_schedule
+from kddaug_hf.training.scoring import images_without
 
 _RESULTS = "comparison.json"
 Sides = dict[str, tuple[Corpus, str] | None]

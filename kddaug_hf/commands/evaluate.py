@@ -3,16 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from kddaug_hf.accuracy import best_answers, score_rows
+from kddaug_hf.accuracy import best_answers
 from kddaug_hf.atomic import require_replaceable
 from kddaug_hf.commands.score import corpus_split, require_answers
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.exports.vqa import PREDICTIONS_SIGNATURE, write_predictions
+from kddaug_hf.exports.predictions import PREDICTIONS_SIGNATURE, write_predictions
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.settings.base import command
 from kddaug_hf.settings.training import EvaluateSettings
 from kddaug_hf.students.kinds import load_student
+from kddaug_hf.training.scoring import ScoredSplit
+from kddaug_hf.training.seen_rows import seen_in_split
 
 
 @command(EvaluateSettings)
@@ -28,7 +30,9 @@ def evaluate(model: str | Path, corpus: str | Path, *, settings: EvaluateSetting
         require_replaceable(Path(settings.predictions), PREDICTIONS_SIGNATURE)
     else:
         require_answers(split, rows)
-    student = load_student(StoredModel(model), settings)
+    stored = StoredModel(model)
+    seen = None if split == "train" else seen_in_split(stored, source, split)
+    student = load_student(stored, settings)
     if settings.bias_branch:
         biased = student.with_bias_branch()
         if biased is None:
@@ -36,5 +40,5 @@ def evaluate(model: str | Path, corpus: str | Path, *, settings: EvaluateSetting
         student = biased
     answers = best_answers(student.teacher(source, settings).answer(rows))
     if settings.predictions:
-        write_predictions(Path(settings.predictions), rows, answers)
-    return score_rows(answers, split, rows, settings.official) | {"predictions": settings.predictions}
+        write_predictions(Path(settings.predictions), source, split, rows, answers)
+    return ScoredSplit(source, split, settings.official, seen).scores(answers) | {"predictions": settings.predictions}

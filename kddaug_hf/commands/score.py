@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.accuracy import score_rows
+from kddaug_hf.accuracy import RARE_COLUMNS, rare_mask, score_rows
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.errors import KddaugError
@@ -25,22 +25,28 @@ def score(predictions: str | Path, corpus: str | Path, *, settings: ScoreSetting
     """Score a list of `{question_id, answer}` against a corpus or a source folder."""
     given = read_predictions(Path(predictions))
     if is_corpus(corpus):
-        split, rows = corpus_split(Corpus(corpus, settings.join), settings.split)
+        source = Corpus(corpus, settings.join)
+        split, rows = corpus_split(source, settings.split)
+        training = source.table(columns=RARE_COLUMNS) if source.has_training_rows else None
     else:
-        split, rows = _source_split(find_layout(corpus, ImportSettings()), settings.split)
+        split, rows, training = _source_split(find_layout(corpus, ImportSettings()), settings.split)
     require_answers(split, rows)
     require_same_ids(rows["question_id"], f"the {split} split", given["question_id"], predictions)
     answers = given["answer"].take(pc.index_in(rows["question_id"], given["question_id"].combine_chunks()))
-    return score_rows(answers.to_pylist(), split, rows, settings.official)
+    rare = None if training is None else rare_mask(rows, training)
+    return score_rows(answers.to_pylist(), split, rows, settings.official, rare)
 
 
-def _source_split(layout: Layout, split: str | None) -> tuple[str, pa.Table]:
-    if layout.questions:  # Only the file that is needed is read.
+def _source_split(layout: Layout, split: str | None) -> tuple[str, pa.Table, pa.Table | None]:
+    """The name and rows of the split to score, and any training rows."""
+    if layout.questions:  # Only the files that are needed are read.
         split = _choose_split(split, layout.questions, layout.annotations.__contains__)
-        return split, read_split(layout.questions[split], layout.annotations.get(split))
-    splits = read_rows(layout, SourcePictures(layout), ImportSettings()).splits
-    split = _choose_split(split, splits, lambda name: not splits[name]["answer"].null_count)
-    return split, splits[split]
+        needed = {split, "train"} & layout.questions.keys()
+        splits = {name: read_split(layout.questions[name], layout.annotations.get(name)) for name in needed}
+    else:
+        splits = read_rows(layout, SourcePictures(layout), ImportSettings()).splits
+        split = _choose_split(split, splits, lambda name: not splits[name]["answer"].null_count)
+    return split, splits[split], splits.get("train")
 
 
 def corpus_split(corpus: Corpus, split: str | None) -> tuple[str, pa.Table]:

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.arrays import flat, list_lengths, offsets, rank_within
-from kddaug_hf.atomic import atomic_file
 from kddaug_hf.corpus.schema import ROW_SCHEMA
 from kddaug_hf.exports.json_text import lists, records, values, write_list
 from kddaug_hf.exports.rows import ExportedRows
@@ -82,11 +81,3 @@ def _numbered(answers: pa.Array, counts: np.ndarray) -> pa.Array:
     """Each row's `answers` field, from all the answers end to end."""
     numbers = 1 + np.arange(len(answers)) - np.repeat(offsets(counts)[:-1], counts)
     return lists(records(answer=answers, answer_id=values(pa.array(numbers))), counts)
-
-
-PREDICTIONS_SIGNATURE = r'^\[\n\{"question_id": [^,]+, "answer": ".*"\},?\n'
-
-
-def write_predictions(path: Path, rows: pa.Table, answers: list[str]) -> None:
-    with atomic_file(path) as temporary:
-        write_list(temporary, [records(question_id=official_ids(rows["question_id"]), answer=values(answers))])

@@ -39,7 +39,7 @@ class FitSettings(SeedSettings, PrecisionSettings):
     )
     word_vectors: str | None = option(
         None,
-        f"initial word vectors: `random`, a GloVe text file or a model (default: {SENTENCE_MODEL}, if it can be had)",
+        f"initial word vectors: `random`, a GloVe text file or a model (default: {SENTENCE_MODEL})",
         metavar="SOURCE",
         path=True,
     )
@@ -82,10 +82,10 @@ class StudentSettings(JoinSettings, ModelSettings, FitSettings):
         choices=("finetune", "mixed", "joint", "alone"),
     )
     finetune_epochs: float | None = option(
-        None, "passes over the augmented rows (default: 5 for finetune, less for small data; see the docs)", above=0
+        None, "passes in the phase that has the augmented rows (default: by the student and the schedule)", above=0
     )
     finetune_learning_rate: float | None = option(
-        None, "Adamax's rate on the augmented rows (default: 0.0002 for finetune; see the docs)", above=0
+        None, "the optimiser's rate in that phase (default: by the student and the schedule)", above=0
     )
 
 

@@ -16,6 +16,7 @@ from kddaug_hf.students.own import OwnStudent
 from kddaug_hf.students.pretrained.student import PretrainedStudent
 from kddaug_hf.students.updn.student import UpDnStudent
 from kddaug_hf.teachers.base import Teacher
+from kddaug_hf.training.seen_rows import require_unseen
 
 KINDS: list[type[Student]] = [OwnStudent, EngineStudent, UpDnStudent, PretrainedStudent]
 
@@ -54,8 +55,8 @@ def is_student(stored: StoredModel) -> bool:
 def stored_kind(stored: StoredModel, settings: ModelSettings) -> type[Student]:
     if settings.student:
         return OwnStudent
-    if stored.record.get("student"):
-        raise KddaugError(f"{stored.name} is a {stored.record['student']}; name its class with --student module:Class.")
+    if own_class := stored.record.get("student"):
+        raise KddaugError(f"{stored.name} is a {own_class}; name that class with --student module:Class.")
     name = stored.record.get("kind") or _model_type(stored).removeprefix("kddaug-")
     for kind in KINDS:
         if kind.kind == name:
@@ -79,6 +80,7 @@ def load_student(stored: StoredModel, settings: ModelSettings) -> Student:
 
 def open_teacher(stored: StoredModel, corpus: Corpus, settings: ModelSettings) -> Teacher:
     """A stored student, ready to label new pairs about the images of `corpus`."""
+    require_unseen(stored, corpus)
     student = load_student(stored, settings)
     if student.needs == "features":
         require_detected(corpus, "features", settings)

@@ -19,22 +19,25 @@ from kddaug_hf.students.kinds import named_kind, with_default_model
 from kddaug_hf.training.phase import Phase
 from kddaug_hf.training.record import held_out_scores, training_record
 from kddaug_hf.training.schedules import augmented_phase, with_options, with_schedule
+from kddaug_hf.training.seen_rows import SeenRows, require_unseen
 from kddaug_hf.training.trainer import fit
 
 VERSION = 1
 
 
-def train_student(corpus: Corpus, out: Path, settings: TrainSettings) -> list[dict[str, Any]]:
-    """Train the student that `settings` describe, score it, and save it in `out`. Returns each phase's summary."""
+def train_student(corpus: Corpus, out: Path, settings: TrainSettings, score: bool = True) -> list[dict[str, Any]]:
+    """Train the student that `settings` describe, and save it in `out`. Returns each phase's summary."""
     require_model_folder(out)
     rows = TrainingSet(corpus).rows
     settings = with_schedule(corpus, with_default_model(corpus, settings))
     kind = named_kind(settings)
     kind.prepare(corpus, settings)
 
-    phases, start = [], None
+    phases, start, seen_before = [], None, None
     if settings.init:
         stored = StoredModel(settings.init)
+        require_unseen(stored, corpus)
+        seen_before = SeenRows.load(stored)
         student = kind.load(stored, settings)
         start = stored.describe()
     else:
@@ -52,7 +55,10 @@ def train_student(corpus: Corpus, out: Path, settings: TrainSettings) -> list[di
         rows_digest = digest([corpus.digest(config) for config in configs])
         phases.append(_train_phase(student, corpus, tables, rows_digest, phase, settings))
 
-    _save(student, corpus, out, settings, training_record(student, corpus, settings, phases) | {"start": start}, True)
+    new_configs = [settings.augmented] if settings.augmented and not settings.control else []
+    seen = SeenRows.of_training(corpus, rows, new_configs, seen_before)
+    record = training_record(student, corpus, settings, phases) | {"start": start}
+    _save(student, corpus, out, settings, record, seen, score)
     return phases
 
 
@@ -76,7 +82,8 @@ def train_on_rows(
     phase = with_options(student.first_phase(settings, len(rows)), settings)
     rows_digest = digest(rows.select(student.columns or rows.column_names).to_pydict())
     summary = _train_phase(student, corpus, [rows], rows_digest, phase, settings)
-    _save(student, corpus, out, settings, training_record(student, corpus, settings, [summary]) | (notes or {}), score)
+    record = training_record(student, corpus, settings, [summary]) | (notes or {})
+    _save(student, corpus, out, settings, record, SeenRows.of_training(corpus, rows, []), score)
     return student
 
 
@@ -105,9 +112,19 @@ def _train_phase(
 
 
 def _save(
-    student: Student, corpus: Corpus, out: Path, settings: TrainSettings, record: dict[str, Any], score: bool
+    student: Student,
+    corpus: Corpus,
+    out: Path,
+    settings: TrainSettings,
+    record: dict[str, Any],
+    seen: SeenRows,
+    score: bool,
 ) -> None:
+    def write_files(folder: Path) -> None:
+        student.save(folder)
+        seen.save(folder)
+
     if processes().is_main_process:
-        scores = held_out_scores(student, corpus, settings) if score else []
-        save_model(student.save, out, record | {"scores": scores})
+        scores = held_out_scores(student, corpus, settings, seen) if score else []
+        save_model(write_files, out, record | {"scores": scores})
     processes().wait_for_everyone()

@@ -38,10 +38,14 @@ def augmented_phase(student: Student, corpus: Corpus, settings: TrainSettings) -
     phase = None if settings.schedule in FROM_SCRATCH else student.second_phase(settings, original_rows, rows)
     if phase is None:
         phase = with_options(student.first_phase(settings, rows), settings)
-    else:
-        epochs, rate = settings.finetune_epochs, settings.finetune_learning_rate
-        phase = with_options(phase, replace(settings, epochs=epochs, learning_rate=rate))
+    else:  # --epochs and --learning-rate were for the phase before.
+        phase = with_options(phase, replace(settings, epochs=None, learning_rate=None))
         phase = replace(phase, seed=settings.seed + 1)
+    phase = replace(
+        phase,
+        epochs=settings.finetune_epochs or phase.epochs,
+        learning_rate=settings.finetune_learning_rate or phase.learning_rate,
+    )
     if not settings.control:
         return configs, replace(phase, name="augmented")
     steps = phase.steps(rows)

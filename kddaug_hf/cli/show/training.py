@@ -4,31 +4,35 @@ from typing import Any
 
 from kddaug_hf.cli.show.sharing import show_written
 from kddaug_hf.cli.show.tables import print_table, print_text
+from kddaug_hf.errors import counted
 from kddaug_hf.report.comparison import tables
 from kddaug_hf.text.answers import ANSWER_TYPES
 
 
 def show_train(result: dict[str, Any]) -> None:
-    rows = [
-        (p["name"], p["rows"], p["steps"], float(p["seconds"]), p["labels_without_class"]) for p in result["phases"]
-    ]
-    print_table(
-        f"The model in {result['model']}", ("phase", "rows seen", "steps", "seconds", "labels without a class"), rows
-    )
+    columns = {"name": "phase", "rows": "rows seen", "steps": "steps", "seconds": "seconds"}
+    if "labels_without_class" in result["phases"][0]:
+        columns["labels_without_class"] = "labels without a class"
+    rows = [[phase[key] for key in columns] for phase in result["phases"]]
+    print_table(f"The model in {result['model']}", list(columns.values()), rows)
 
 
 def show_scores(result: dict[str, Any]) -> None:
+    left_out = result.get("left_out", 0)
     if result["overall"] is not None:
-        title, columns = (
-            f"Accuracy on {result['rows']:,} {result['split']} rows, in percent",
-            ("overall", *ANSWER_TYPES),
-        )
+        columns = ("overall", *ANSWER_TYPES, "rare")
+        title = f"Accuracy on {result['rows']:,} {result['split']} rows, in percent"
         print_table(title, columns, [[result[column] for column in columns]])
+    if left_out:
+        print_text(
+            f"Left out: {counted(left_out, 'row')} that a student can have been trained on. --official keeps them."
+        )
     for group, title in (("by_question_type", "question type"), ("by_length", "program length")):
         if group in result:
             print_table(f"By {title}", (title, "accuracy"), result[group].items())
     if result.get("predictions"):
-        print_text(f"Wrote the answers to {result['rows']:,} {result['split']} questions to {result['predictions']}")
+        answered = result["rows"] + left_out
+        print_text(f"Wrote the answers to {answered:,} {result['split']} questions to {result['predictions']}")
 
 
 def show_answer(result: dict[str, Any]) -> None:

@@ -1,6 +1,8 @@
 """UpDn's layers, written so that work shared by several rows is done once."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -48,6 +50,17 @@ class NormedLinear(nn.Module):
         return layer
 
 
+@contextmanager
+def rnn_precision(precision: str) -> Iterator[None]:
+    """How cuDNN's recurrent layers round float32 within the block: "ieee" or "tf32"."""
+    before = torch.backends.cudnn.rnn.fp32_precision
+    torch.backends.cudnn.rnn.fp32_precision = precision
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.rnn.fp32_precision = before
+
+
 def final_states(gru: nn.GRU, embedding: nn.Embedding, tokens: Tensor, probe: Tensor | None = None) -> Tensor:
     """The GRU's state after each row's last word.
 
@@ -63,7 +76,7 @@ def final_states(gru: nn.GRU, embedding: nn.Embedding, tokens: Tensor, probe: Te
         # cuDNN would round float32 to TF32, and under any autocast to float16, in which small gradients vanish.
         # It also warns at every call that it cannot pack bfloat16 weights.
         with (
-            torch.backends.cudnn.flags(enabled=True, allow_tf32=torch.is_autocast_enabled("cuda")),
+            rnn_precision("tf32" if torch.is_autocast_enabled("cuda") else "ieee"),
             torch.autocast("cuda", enabled=False),
             warnings.catch_warnings(action="ignore"),
         ):

@@ -9,7 +9,6 @@ from kddaug_hf.digests import files_digest, hashes
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.files import open_source
 from kddaug_hf.models.pretrained import load_text_encoder, revision_of
-from kddaug_hf.progress import log
 from kddaug_hf.settings.names import SENTENCE_MODEL
 
 SIZE = 300
@@ -24,15 +23,7 @@ def random_vectors(words: Sequence[str], seed: int, size: int = SIZE) -> np.ndar
 
 
 def chosen_source(given: str | None) -> str:
-    """The source that was `given`, or the default model. That gains little, so no run fails for want of it."""
-    if given is not None:
-        return given
-    try:
-        load_text_encoder(SENTENCE_MODEL, _HINT)
-    except KddaugError:
-        log.warning("%s cannot be downloaded, so word vectors start at random.", SENTENCE_MODEL)
-        return "random"
-    return SENTENCE_MODEL
+    return given or SENTENCE_MODEL
 
 
 def source_revision(source: str) -> str:
