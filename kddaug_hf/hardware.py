@@ -3,16 +3,13 @@
 import uuid
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object, parse_flag_from_env
-from torch import Tensor, nn
 
 from kddaug_hf.errors import KddaugError
-
-Model = TypeVar("Model", bound=nn.Module)
 
 
 def processes() -> Any:
@@ -46,18 +43,3 @@ def compute_dtype(precision: str | None) -> torch.dtype:
             native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         precision = "bf16" if native else "fp32"
     return torch.bfloat16 if precision == "bf16" else torch.float32
-
-
-class _OneDnnLinear(nn.Linear):
-    def forward(self, inputs: Tensor) -> Tensor:
-        if self.weight.dtype != torch.float32 or not inputs.is_cpu or not inputs.numel():
-            return super().forward(inputs)
-        return super().forward(inputs.contiguous().to_mkldnn()).to_dense()
-
-
-def with_faster_products(model: Model) -> Model:
-    """`model`, for inference only, with oneDNN's float32 products, which are twice as fast on AMD's CPUs."""
-    for layer in model.modules():
-        if type(layer) is nn.Linear and torch.backends.mkldnn.is_available():
-            layer.__class__ = _OneDnnLinear
-    return model

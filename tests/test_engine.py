@@ -6,12 +6,26 @@ import torch
 from transformers import AutoModel
 
 from benchmarks.plain.engine import engine_forward
-from kddaug_hf import Corpus, Engine, EngineConfig, KddaugError, augment, compare, evaluate, subset, train
+from kddaug_hf import (
+    Corpus,
+    Engine,
+    EngineConfig,
+    KddaugError,
+    augment,
+    compare,
+    evaluate,
+    import_corpus,
+    subset,
+    train,
+)
 from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
+from kddaug_hf.settings.training import ModelSettings
+from kddaug_hf.students.kinds import open_teacher
 from kddaug_hf.training import trainer
 from shapes import write_clevr
-from sources import ROOT, flags, run_on_two_processes, run_python
+from sources import ROOT, flags, rows_table, run_on_two_processes, run_python
 
 QUICK = {"hidden_size": 8, "max_steps": 4, "precision": "fp32"}
 
@@ -49,11 +63,12 @@ def test_batched_modules_give_the_outputs_and_gradients_of_one_sample_at_a_time(
     torch.testing.assert_close(batched, with_gradients(engine_forward(model, ids, features[images])))
 
 
-def test_the_engine_learns_to_count_and_loads_through_auto_model(corpus, tmp_path):
-    train(corpus, tmp_path / "model", backbone="attributes", max_steps=1000, batch_size=32, precision="fp32")
+def test_the_engine_learns_to_count_and_loads_through_auto_model(tmp_path):
+    import_corpus(write_clevr(tmp_path / "source", 300), corpus := tmp_path / "corpus")
+    train(corpus, tmp_path / "model", backbone="attributes", max_steps=300, batch_size=32)
     scores = evaluate(tmp_path / "model", corpus)
-    # The commonest count scores under 50.
-    assert scores["overall"] == scores["by_question_type"]["count"] == scores["by_length"]["1-5"] > 60
+    # The commonest count scores under 50, and a trained engine 100.
+    assert scores["overall"] == scores["by_question_type"]["count"] == scores["by_length"]["1-5"] > 75
     assert isinstance(AutoModel.from_pretrained(tmp_path / "model"), Engine)
 
 
@@ -81,9 +96,19 @@ def test_an_interrupted_engine_ends_with_the_same_weights(corpus, tmp_path, monk
     assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "resumed")}) == 1
 
 
+def test_the_engine_follows_the_finetune_options_and_declines_a_question_without_a_program(corpus, tmp_path):
+    options = {"augmented": "templates", "backbone": "attributes", "finetune_epochs": 3, "finetune_learning_rate": 0.03}
+    (phase,) = train(corpus, tmp_path / "model", **options, **QUICK)["phases"]
+    assert (phase["epochs"], phase["learning_rate"]) == (3, 0.03)
+    rows = Corpus(corpus).table().slice(0, 3).to_pylist()
+    rows[1]["program"] = None
+    teacher = open_teacher(StoredModel(tmp_path / "model"), Corpus(corpus), ModelSettings())
+    assert [bool(candidates) for candidates in teacher.answer(rows_table(rows))] == [True, False, True]
+
+
 def test_compare_gives_the_papers_table_by_share_from_that_shares_scenes_alone(corpus):
     result = compare(corpus, shares=["0.25", "1"], alone=True, seeds=1, backbone="attributes", **QUICK)
-    names = ["original", "control", "templates", "templates alone"]
+    names = ["original", "control", "templates", "templates alone", "prior"]
     assert [(s["share"], s["name"]) for s in result["students"]] == [
         (share, name) for share in (0.25, 1) for name in names
     ]

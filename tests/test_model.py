@@ -9,6 +9,7 @@ from kddaug_hf import UpDn, UpDnConfig
 from kddaug_hf.models.scores import StudentOutput
 from kddaug_hf.students.classifiers.vocabularies import SPECIAL_WORDS
 from kddaug_hf.students.updn.css import counterfactual_targets, critical_regions, critical_word
+from kddaug_hf.students.updn.layers import rnn_precision
 from kddaug_hf.students.updn.objectives import lmh_loss
 from sources import run_python
 
@@ -71,6 +72,13 @@ def test_auto_model_knows_updn_whichever_is_imported_first(model, tmp_path, impo
     model.save_pretrained(tmp_path)
     code = f"{imports}; print(type(transformers.AutoModel.from_pretrained({str(tmp_path)!r})).__name__)"
     assert run_python("-c", code) == "UpDn\n"
+
+
+def test_the_gru_sets_its_precision_also_where_the_caller_has_set_torchs(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn.rnn, "fp32_precision", "ieee")
+    with rnn_precision("tf32"):
+        assert torch.backends.cudnn.rnn.fp32_precision == "tf32"
+    assert torch.backends.cudnn.rnn.fp32_precision == "ieee"
 
 
 def test_lmh_loss_adds_the_entropy_of_the_bias():

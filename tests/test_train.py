@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from kddaug_hf import Corpus, KddaugError, UpDnConfig, evaluate, train
 from kddaug_hf.corpus.vocabularies import frequent_answers
-from kddaug_hf.models.storage import StoredModel
+from kddaug_hf.models.storage import StoredModel, save_model
 from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.students.classifiers.defaults import first_phase, hidden_size, second_phase
 from kddaug_hf.students.kinds import load_student
@@ -166,12 +166,47 @@ def test_word_vectors_come_from_a_text_file(tmp_path):
     assert (vectors.shape, vectors[0].tolist(), vectors[2].tolist()) == ((3, 2), [3, 4], [1, 2])
 
 
-def test_word_vectors_come_from_a_model_and_only_the_default_one_may_be_missing(sentence_model, corpus, tmp_path):
+def test_word_vectors_come_from_a_model_and_a_failed_download_is_an_error(sentence_model, corpus, tmp_path, hub):
     dog, again, cat = word_vectors(["dog", "dog", "cat"], str(sentence_model), seed=0)
     assert dog.tolist() == again.tolist() != cat.tolist()
-    train(corpus, tmp_path / "model", max_steps=1)  # The stand-in for the Hub has no models.
-    with pytest.raises(KddaugError, match="--word-vectors random"):
-        train(corpus, tmp_path / "model", word_vectors="lab/absent")
+    for source in (None, "lab/absent"):  # The stand-in for the Hub has neither.
+        with pytest.raises(KddaugError, match="--word-vectors random"):
+            train(corpus, tmp_path / "model", word_vectors=source)
+
+
+@pytest.mark.parametrize("schedule", ["finetune", "mixed", "joint", "alone"])
+def test_the_finetune_options_apply_under_every_schedule(corpus, tmp_path, schedule):
+    options = TINY | {"max_steps": 1, "epochs": 7, "learning_rate": 0.07, "augmented": "basic", "schedule": schedule}
+    phases = train(corpus, tmp_path / "model", finetune_epochs=3, finetune_learning_rate=0.03, **options)["phases"]
+    assert (phases[-1]["epochs"], phases[-1]["learning_rate"]) == (3, 0.03)
+
+
+def test_micro_batches_train_as_the_whole_batch_does(corpus, tmp_path):
+    options = TINY | {"model": "css", "max_steps": 6, "batch_size": 50, "learning_rate": 1e-3, "dropout": False}
+    train(corpus, tmp_path / "whole", **options)
+    phase = train(corpus, tmp_path / "parts", micro_batch_size=13, **options)["phases"][0]
+    assert phase["resumed_from"] == 0
+    torch.testing.assert_close(weights(tmp_path / "parts"), weights(tmp_path / "whole"), atol=2e-4, rtol=0)
+
+
+def test_a_checkpoint_holds_only_the_weights_that_are_trained(tmp_path):
+    network = torch.nn.Sequential(torch.nn.Linear(2, 2).requires_grad_(False), torch.nn.Linear(2, 2))
+    trainer.save_checkpoint(tmp_path / "state", network, None, {"steps": 1})
+    assert set(load_file(tmp_path / "state")) == {"model/1.weight", "model/1.bias"}
+
+
+def test_training_leaves_the_callers_random_state_alone(corpus, tmp_path):
+    before = torch.get_rng_state()
+    train(corpus, tmp_path / "model", augmented="basic", **TINY | {"max_steps": 2})
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_model_of_another_kind_leaves_no_files_of_the_one_that_it_replaces(augmented, tmp_path):
+    folder = shutil.copytree(augmented / "teacher", tmp_path / "model")
+    (folder / "notes.txt").touch()
+    save_model(lambda stage: (stage / "adapter.safetensors").touch(), folder, StoredModel(folder).record)
+    names = {path.name for path in folder.iterdir() if path.is_file()}
+    assert names == {"adapter.safetensors", "training.json", "README.md", "notes.txt"}
 
 
 def test_a_control_keeps_its_objective(corpus, tmp_path):

@@ -1,60 +1,69 @@
-"""`kddaug compare`: students with and without each config, as the papers' tables."""
+"""`kddaug compare`: students with and without each config, and whether its rows help."""
 
-from collections import defaultdict
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from kddaug_hf.atomic import require_ours, update_folder
-from kddaug_hf.commands.compared_students import augmented_subset, prior_scores, students
+from kddaug_hf.commands.augment import augment
+from kddaug_hf.commands.corpus_argument import open_corpus
+from kddaug_hf.comparing.comparison import Comparison, Sides
+from kddaug_hf.comparing.subsets import augmented_subset
+from kddaug_hf.comparing.timing import duration_text
+from kddaug_hf.comparing.verdict import verdict
 from kddaug_hf.corpus.manifest import augmented_configs, is_outdated, record_bytes
-from kddaug_hf.corpus.schema import COMPARISON, ORIGINAL
-from kddaug_hf.corpus.store import Corpus
-from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.corpus.schema import COMPARISON
+from kddaug_hf.corpus.store import Corpus, is_corpus
+from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
-from kddaug_hf.report.comparison import SIDES, markdown, plot, summarise
+from kddaug_hf.progress import log
+from kddaug_hf.report.comparison import SIDES, label, markdown, plot
 from kddaug_hf.settings.base import command
-from kddaug_hf.settings.names import public_name
-from kddaug_hf.settings.training import CompareSettings, StudentSettings, TrainSettings
-from kddaug_hf.students.kinds import named_kind, with_default_model
-from kddaug_hf.students.own import student_class
-from kddaug_hf.training.schedules import with_schedule
-from kddaug_hf.training.scoring import images_without
+from kddaug_hf.settings.training import CompareSettings, FitSettings
+from kddaug_hf.training.scoring import ScoredSplit, answered_splits
 
 _RESULTS = "comparison.json"
-Sides = dict[str, tuple[Corpus, str] | None]
 
 
 @command(CompareSettings)
 def compare(corpus: str | Path, out: str | Path | None = None, *, settings: CompareSettings) -> dict[str, Any]:
-    """Train and score the students, and save the table and its plot in `out`.
+    """Train and score the students, and save the table and its plot in `out`. A source is augmented first.
 
-    Returns the `students`, each with its mean accuracies and their `spread`, and the question-only `prior`.
+    Returns the `students`, each with its mean accuracies, their `spread` and any `gain`, and the `verdict`.
     """
-    main = Corpus(corpus, settings.join)
-    folder = Path(out or (main.folder / COMPARISON if main.is_writable else COMPARISON))
-    require_ours(folder, _RESULTS, "comparison")
     if settings.shares and settings.in_domain:
         raise KddaugError("--shares compares within one corpus; drop --in-domain.")
-    sides = _sides(main, Corpus(settings.in_domain) if settings.in_domain else main)
-    configs = _configs(sides, settings)
-    if settings.shares:
-        subsets = {
-            share: augmented_subset(main, share, configs, settings.seed) for share in map(_share, settings.shares)
-        }
-        found = [
-            s | {"share": share}
-            for share, part in subsets.items()
-            for s in _compare(_sides(part, part), configs, settings)
-        ]
-    else:
-        found = _compare(sides, configs, settings)
-    priors = {side: place and prior_scores(*place) for side, place in sides.items()}
+    shares = [_share(text) for text in settings.shares]
+    main, is_source = open_corpus(corpus, settings.join), not is_corpus(corpus)
+    familiar = open_corpus(settings.in_domain) if settings.in_domain else main
+    folder = Path(out or (main.folder / COMPARISON if main.is_writable and not is_source else COMPARISON))
+    require_ours(folder, _RESULTS, "comparison")
+    places = _places(main, familiar, settings.validation_only)
+    if is_source and not _current_configs(main):
+        log.info("Making new rows first, as `kddaug augment` does.")
+        augment(main.folder, **settings.only(FitSettings), detector=settings.detector)
+        main.reload()
+    configs = _configs([corpus for corpus, _ in places.values()], settings)
+
+    comparisons: dict[float | None, Comparison] = {}
+    for share in shares:
+        part = augmented_subset(main, share, configs, settings.seed)
+        comparisons[share] = Comparison(_sides(_places(part, part, settings.validation_only)), configs, settings)
+    if not shares:
+        comparisons[None] = Comparison(_sides(places), configs, settings)
+    seconds = sum(comparison.expected_seconds() for comparison in comparisons.values())
+    log.info("This comparison will take %s.", duration_text(seconds))
+
+    students = []
+    for part_share, comparison in comparisons.items():
+        students += [entry | ({"share": part_share} if shares else {}) for entry in comparison.entries()]
+    sides = comparison.sides
     result = {
-        "students": found,
-        "prior": {"name": "prior", "model": None, **summarise([priors])},
+        "students": students,
+        "prior": students[-1],
+        "verdict": verdict({label(student): student for student in students if "gain" in student}),
         "seeds": settings.seeds,
-        "splits": {side: place and place[1] for side, place in sides.items()},
+        "splits": {side: sides[side].split if side in sides else None for side in SIDES},
+        "left_out": {side: scored.left_out for side, scored in sides.items()},
         "settings": settings.record(),
     }
     files = {_RESULTS: record_bytes(result).decode(), "table.md": markdown(result), "plot.svg": plot(result)}
@@ -62,38 +71,7 @@ def compare(corpus: str | Path, out: str | Path | None = None, *, settings: Comp
         with update_folder(folder) as stage:
             for name, text in files.items():
                 (stage / name).write_text(text, encoding="utf-8")
-    return result | {"written": [str(folder / name) for name in files]}
-
-
-def _compare(sides: Sides, configs: list[str], settings: CompareSettings) -> list[dict[str, Any]]:
-    corpora, shared = _corpora(sides), settings.only(StudentSettings)
-    runs: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
-    models = settings.model or [with_default_model(corpora[0], TrainSettings(**shared)).model]
-    own = settings.student and student_class(settings.student).__name__
-    schedules = [settings.schedule, "alone"] if settings.alone else [settings.schedule]
-    # Refuse now what would be refused an hour on.
-    for corpus, model, config, schedule in product(corpora, models, configs, schedules):
-        student = with_schedule(corpus, TrainSettings(**shared | {"schedule": schedule}, model=model, augmented=config))
-        kind = named_kind(student)
-        kind.prepare(corpus, student)
-        for split in (place[1] for place in sides.values() if place and place[0] is corpus):
-            if lacking := images_without(kind.needs, corpus, split):
-                raise KddaugError(f"The corpus has no {kind.needs} for image {some(lacking)}.")
-    for model in models:
-        for seed in range(settings.seed, settings.seed + settings.seeds):
-            options = shared | {"model": model, "seed": seed}
-            scores = {corpus: dict(students(corpus, configs, options, settings.alone)) for corpus in corpora}
-            for name in scores[corpora[0]]:
-                runs[model, name].append(
-                    {side: place and scores[place[0]][name][place[1]] for side, place in sides.items()}
-                )
-    return [
-        {"name": name, "model": own or public_name(model), **summarise(found)} for (model, name), found in runs.items()
-    ]
-
-
-def _corpora(sides: Sides) -> list[Corpus]:
-    return list(dict.fromkeys(place[0] for place in sides.values() if place))
+    return result | {"expected_seconds": round(seconds), "written": [str(folder / name) for name in files]}
 
 
 def _share(text: str) -> float:
@@ -103,29 +81,45 @@ def _share(text: str) -> float:
         raise KddaugError(f"--shares takes a number such as 0.05, and may be repeated; not {text!r}.") from None
 
 
-def _sides(main: Corpus, familiar: Corpus) -> Sides:
+def _places(main: Corpus, familiar: Corpus, validation_only: bool) -> dict[str, tuple[Corpus, str]]:
     """Where each accuracy is measured: in domain on a validation split, and out of distribution on a test split."""
-
-    def first(corpus: Corpus, *splits: str) -> tuple[Corpus, str] | None:
-        present = (split for split in splits if split in corpus.splits())
-        return next(((corpus, s) for s in present if not corpus.table(ORIGINAL, s, ["answer"])[0].null_count), None)
-
     if familiar is main:
-        places = [first(main, "validation"), first(main, "test", "test_dev")]
+        choices = [(main, ["validation"]), (main, ["test", "test_dev"])]
     else:
-        places = [first(familiar, "validation", "test"), first(main, "test", "validation")]
-    if not any(places) or (familiar is not main and not all(places)):
-        lacking = main if places[0] else familiar
-        raise KddaugError(
-            f"{lacking.name} has no validation or test split with answers; import it with --validation 0.1."
-        )
-    return dict(zip(SIDES, places, strict=True))
+        choices = [(familiar, ["validation", "test"]), (main, ["test", "validation"])]
+    places = {}
+    for side, (corpus, splits) in zip(SIDES, choices, strict=True):
+        usable = [split for split in answered_splits(corpus) if split == "validation" or not validation_only]
+        if found := [split for split in splits if split in usable]:
+            places[side] = corpus, found[0]
+        elif familiar is not main:
+            raise _nothing_to_score(corpus, validation_only)
+    if not places:
+        raise _nothing_to_score(main, validation_only)
+    return places
 
 
-def _configs(sides: Sides, settings: CompareSettings) -> list[str]:
-    corpora = _corpora(sides)
-    last = corpora[-1].configs
-    configs = list(settings.augmented) or [name for name in augmented_configs(last) if not is_outdated(last, name)]
+def _nothing_to_score(corpus: Corpus, validation_only: bool) -> KddaugError:
+    splits = "validation" if validation_only else "validation or test"
+    return KddaugError(f"{corpus.name} has no {splits} split with answers; import it with --validation 0.1.")
+
+
+def _sides(places: dict[str, tuple[Corpus, str]]) -> Sides:
+    sides = {side: ScoredSplit(corpus, split) for side, (corpus, split) in places.items()}
+    for scored in sides.values():
+        if not len(scored.kept):
+            raise KddaugError(
+                f"Every {scored.split} row of {scored.corpus.name} is also a new row; none can be scored."
+            )
+    return sides
+
+
+def _current_configs(corpus: Corpus) -> list[str]:
+    return [name for name in augmented_configs(corpus.configs) if not is_outdated(corpus.configs, name)]
+
+
+def _configs(corpora: list[Corpus], settings: CompareSettings) -> list[str]:
+    configs = list(settings.augmented) or _current_configs(corpora[-1])
     if not configs:
         raise KddaugError(f"{corpora[-1].name} has no augmented config to compare; `kddaug augment` makes one.")
     for corpus in corpora:

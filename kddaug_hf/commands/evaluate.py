@@ -5,6 +5,7 @@ from typing import Any
 
 from kddaug_hf.accuracy import best_answers
 from kddaug_hf.atomic import require_replaceable
+from kddaug_hf.commands.corpus_argument import open_corpus
 from kddaug_hf.commands.score import corpus_split, require_answers
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
@@ -12,18 +13,20 @@ from kddaug_hf.exports.predictions import PREDICTIONS_SIGNATURE, write_predictio
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.settings.base import command
 from kddaug_hf.settings.training import EvaluateSettings
-from kddaug_hf.students.kinds import load_student
+from kddaug_hf.students.kinds import is_student, load_student
+from kddaug_hf.teachers.kinds import load_teacher
 from kddaug_hf.training.scoring import ScoredSplit
 from kddaug_hf.training.seen_rows import seen_in_split
 
 
 @command(EvaluateSettings)
 def evaluate(model: str | Path, corpus: str | Path, *, settings: EvaluateSettings) -> dict[str, Any]:
-    """Accuracy in percent, overall and by answer type.
+    """Accuracy in percent, overall, by answer type and on rare answers.
 
+    `model` is anything that can teach: one of ours, an untuned pretrained model, or a server as URL#NAME.
     With `predictions`, the split need not have answers; its accuracies are then None.
     """
-    source = Corpus(corpus, settings.join)
+    source = open_corpus(corpus, settings.join)
     wanted = settings.split or ("test" if settings.predictions and "test" in source.splits() else None)
     split, rows = corpus_split(source, wanted)
     if settings.predictions:
@@ -32,13 +35,18 @@ def evaluate(model: str | Path, corpus: str | Path, *, settings: EvaluateSetting
         require_answers(split, rows)
     stored = StoredModel(model)
     seen = None if split == "train" else seen_in_split(stored, source, split)
-    student = load_student(stored, settings)
-    if settings.bias_branch:
-        biased = student.with_bias_branch()
-        if biased is None:
-            raise KddaugError(f"{model} has no bias branch; only `--model lmh` and `--model css` train one.")
-        student = biased
-    answers = best_answers(student.teacher(source, settings).answer(rows))
+    answers = best_answers(_answerer(stored, source, settings).answer(rows))
     if settings.predictions:
         write_predictions(Path(settings.predictions), source, split, rows, answers)
     return ScoredSplit(source, split, settings.official, seen).scores(answers) | {"predictions": settings.predictions}
+
+
+def _answerer(stored: StoredModel, corpus: Corpus, settings: EvaluateSettings) -> Any:
+    student = load_student(stored, settings) if settings.student or is_student(stored) else None
+    if settings.bias_branch:
+        student = student and student.with_bias_branch()
+        if student is None:
+            raise KddaugError(f"{stored.name} has no bias branch; only `--model lmh` and `--model css` train one.")
+    if student is None:
+        return load_teacher(str(stored.name), corpus, settings).teacher
+    return student.teacher(corpus, settings)

@@ -4,10 +4,12 @@ from statistics import mean, stdev
 from typing import Any
 
 from kddaug_hf.accuracy import harmonic_mean
+from kddaug_hf.errors import counted
 from kddaug_hf.report.templates import TEMPLATES
 from kddaug_hf.text.answers import ANSWER_TYPES
 
 SIDES = {"in_domain": "In domain", "out_of_distribution": "Out of distribution"}
+_ROW_KINDS = (*ANSWER_TYPES, "rare")
 
 
 def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
@@ -18,11 +20,12 @@ def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
     result["spread"] = {name: round(stdev(found), 2) if found[1:] else None for name, found in values.items()}
     for group in ("by_answer_type", "by_question_type", "by_length"):
         result[group] = {side: _means([_group(run[side], group) for run in runs if run[side]]) for side in SIDES}
+    result["rare"] = {side: result["by_answer_type"][side].get("rare") for side in SIDES}
     return result | {"seeds": values}
 
 
 def _group(scores: dict[str, Any], group: str) -> dict[str, float | None]:
-    return {kind: scores[kind] for kind in ANSWER_TYPES} if group == "by_answer_type" else scores.get(group, {})
+    return {kind: scores[kind] for kind in _ROW_KINDS} if group == "by_answer_type" else scores.get(group, {})
 
 
 def _mean(values: list[Any]) -> float | None:
@@ -37,41 +40,51 @@ def _figure(value: float | None, spread: float | None = None) -> str:
     return "-" if value is None else f"{value:.1f}" + ("" if spread is None else f" ± {spread:.1f}")
 
 
-def _label(student: dict[str, Any]) -> str:
-    return ", ".join(
-        filter(None, [student.get("share") and f"{100 * student['share']:g}%", student["model"], student["name"]])
-    )
+def _gain(student: dict[str, Any]) -> str:
+    return "{mean:+.1f} ({low:+.1f} to {high:+.1f})".format(**student["gain"]) if "gain" in student else "-"
+
+
+def label(student: dict[str, Any]) -> str:
+    share = f"{100 * student['share']:g}%" if "share" in student else None
+    return ", ".join(filter(None, [share, student["model"], student["name"]]))
 
 
 def tables(result: dict[str, Any]) -> list[tuple[str, list[str], list[list[str]]]]:
-    """The title, headers and cells of the main table, and of those by question type and length if there are any."""
-    students = [*result["students"], result["prior"]]
-    sides = [side for side in SIDES if students[0][side] is not None]
-    headers, rows = ["Student"], [[_label(student)] for student in students]
-    for side in sides:
-        headers += [SIDES[side], *ANSWER_TYPES]
-        for row, student in zip(rows, students, strict=True):
-            row += [
-                _figure(student[side], student["spread"][side]),
-                *map(_figure, student["by_answer_type"][side].values()),
-            ]
+    """The title, headers and cells of the tables by kind of answer, question type and length, then the main one."""
+    students = result["students"]
+    sides = [side for side in SIDES if result["splits"][side]]
+    columns = {side: SIDES[side] for side in sides}
     if len(sides) == 2:
-        headers.append("HM")
-        for row, student in zip(rows, students, strict=True):
-            row.append(_figure(student["hm"], student["spread"]["hm"]))
-    found = [
-        (
-            "Accuracy in percent"
-            + f": mean and standard deviation over {result['seeds']} seeds" * (result["seeds"] > 1),
-            headers,
-            rows,
-        )
+        columns["hm"] = "HM"
+    title = "Accuracy in percent"
+    if result["seeds"] > 1:
+        title += f": mean and standard deviation over {result['seeds']} seeds"
+    cells = [
+        [label(student), *(_figure(student[name], student["spread"][name]) for name in columns), _gain(student)]
+        for student in students
     ]
+    found = []
+    for side in sides:
+        by_kind = [[label(student), *map(_figure, student["by_answer_type"][side].values())] for student in students]
+        found.append(
+            (f"{SIDES[side]} ({result['splits'][side]} split), by kind of answer", ["Student", *_ROW_KINDS], by_kind)
+        )
+    main = (title, ["Student", *columns.values(), "Gain (95% interval)"], cells)
     for group, title in (("by_question_type", "By question type"), ("by_length", "By the length of the program")):
         if kinds := list(students[0][group][sides[0]]):
-            cells = [[kind, *(_figure(student[group][sides[0]][kind]) for student in students)] for kind in kinds]
-            found.append((title, ["", *map(_label, students)], cells))
-    return found
+            cells = [[kind, *(_figure(student[group][sides[0]].get(kind)) for student in students)] for kind in kinds]
+            found.append((title, ["", *map(label, students)], cells))
+    return [*found, main]
+
+
+def closing_lines(result: dict[str, Any]) -> list[str]:
+    """What was left out of the scores, and the verdict."""
+    lines = [
+        f"Left out of every score: {counted(count, result['splits'][side] + ' row')} that a config also has."
+        for side, count in result["left_out"].items()
+        if count
+    ]
+    return [*lines, result["verdict"]]
 
 
 def markdown(result: dict[str, Any]) -> str:
@@ -83,11 +96,14 @@ def markdown(result: dict[str, Any]) -> str:
             *(f"| {' | '.join(cells)} |" for cells in (headers, ["---"] * len(headers), *rows)),
             "",
         ]
-    return "\n".join(lines)
+    return "\n".join([*lines, *(line + "\n" for line in closing_lines(result))])
 
 
 def plot(result: dict[str, Any]) -> str:
     """An SVG with a bar for each student's mean, and a dot for each seed."""
-    students = [*result["students"], result["prior"]]
+    students = result["students"]
     panels = {name: title for name, title in (SIDES | {"hm": "Harmonic mean"}).items() if students[0][name] is not None}
-    return TEMPLATES.get_template("plot.svg.jinja").render(students=students, panels=panels, label=_label)
+    longest = max(len(label(student)) for student in students)
+    return TEMPLATES.get_template("plot.svg.jinja").render(
+        students=students, panels=panels, label=label, longest_label=longest
+    )

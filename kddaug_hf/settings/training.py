@@ -15,14 +15,16 @@ FROM_SCRATCH = ("joint", "alone")  # The schedules with no first phase on the or
 class FitSettings(SeedSettings, PrecisionSettings):
     """How a teacher or a student learns from the original rows."""
 
-    title = "Training from scratch"
+    title = "Training"
 
-    hidden_size: int | None = option(None, "width of the model (default: 1024, less for small data)", least=1)
-    epochs: float | None = option(None, "passes over the original rows (default: 30, more for tiny data)", above=0)
-    batch_size: int | None = option(
-        None, "rows a step, over all processes (default: 512, less for small data)", least=1
+    hidden_size: int | None = option(
+        None, "width of UpDn or the engine (default: 1024 for UpDn, less for small data)", least=1
     )
-    learning_rate: float | None = option(None, "the optimiser's rate (default: 0.002, more for small data)", above=0)
+    epochs: float | None = option(None, "passes over the original rows (default: by the student and the data)", above=0)
+    batch_size: int | None = option(
+        None, "rows a step, over all processes (default: by the student and the data)", least=1
+    )
+    learning_rate: float | None = option(None, "the optimiser's rate (default: by the student and the data)", above=0)
     micro_batch_size: int | None = option(
         None, "most rows that go through the model at once; gradients add up over the batch", least=1
     )
@@ -31,9 +33,9 @@ class FitSettings(SeedSettings, PrecisionSettings):
     )
     max_steps: int | None = option(None, "most steps in each phase of training", least=1)
     rows_per_image: int | None = option(
-        None, "most rows of one image that are drawn into a batch together (default: 4)", least=1
+        None, "most rows of one image that are drawn into a batch together (default: by the student)", least=1
     )
-    dropout: bool = option(True, "train with dropout")
+    dropout: bool = option(True, "train UpDn with dropout")
     min_answer_count: int | None = option(
         None, "training rows that an answer needs to be a class (default: 9, less for small data)", least=1
     )
@@ -117,6 +119,8 @@ class CompareSettings(StudentSettings):
     )
     shares: tuple[str, ...] = option((), "compare on this share of the training images, such as 0.05", metavar="SHARE")
     alone: bool = option(False, "also train on each config without the original rows")
+    teachers: bool = option(True, "also score the configs' teachers, and a pretrained student before its tuning")
+    validation_only: bool = option(False, "leave the test split unscored, while you are still choosing settings")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -56,7 +56,7 @@ def stored_kind(stored: StoredModel, settings: ModelSettings) -> type[Student]:
     if settings.student:
         return OwnStudent
     if own_class := stored.record.get("student"):
-        raise KddaugError(f"{stored.name} is a {own_class}; name that class with --student module:Class.")
+        raise KddaugError(f"{stored.name} is a {own_class}; name its class with --student module:Class.")
     name = stored.record.get("kind") or _model_type(stored).removeprefix("kddaug-")
     for kind in KINDS:
         if kind.kind == name:

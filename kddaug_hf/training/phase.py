@@ -22,6 +22,10 @@ class Phase:
         steps = math.ceil(self.epochs * math.ceil(rows / self.batch_size))
         return min(steps, self.max_steps or steps)
 
+    def rows_seen(self, rows: int) -> int:
+        """How many rows its steps take from data of this many, repeats included."""
+        return round(self.steps(rows) * rows / math.ceil(rows / self.batch_size))
+
     def rate_factor(self, step: int, steps: int) -> float:
         """The share of the learning rate that applies at `step` of `steps`."""
         rising = (step + 1) / max(1, self.warmup_share * steps)

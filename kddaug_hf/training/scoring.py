@@ -21,7 +21,7 @@ class ScoredSplit:
     """
 
     def __init__(self, corpus: Corpus, split: str, official: bool = False, seen: np.ndarray | None = None) -> None:
-        self.split, self.official = split, official
+        self.corpus, self.split, self.official = corpus, split, official
         self.rows = corpus.table(ORIGINAL, split)
         left_out = np.zeros(len(self.rows), bool)
         if split != "train" and not official:
@@ -29,7 +29,7 @@ class ScoredSplit:
             left_out = RowHashes(corpus).is_new_row(self.rows, configs)
             if seen is not None:
                 left_out |= seen
-        self._is_kept = ~left_out
+        self._is_kept, self.left_out = ~left_out, int(left_out.sum())
         self.kept: pa.Table = self.rows.filter(self._is_kept)
         self._rare = None
         if corpus.has_training_rows:
@@ -38,7 +38,7 @@ class ScoredSplit:
     def scores(self, answers: list[str]) -> dict[str, Any]:
         """Accuracy in percent, with the number of `rows` scored and of those `left_out`."""
         scores = score_rows(list(compress(answers, self._is_kept)), self.split, self.kept, self.official, self._rare)
-        return scores | {"left_out": len(self.rows) - len(self.kept)}
+        return scores | {"left_out": self.left_out}
 
     def row_scores(self, answers: list[str]) -> np.ndarray:
         """The score of each kept row, from 0 to 1."""

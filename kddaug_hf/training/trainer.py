@@ -23,7 +23,7 @@ from kddaug_hf.training.phase import Phase
 from kddaug_hf.training.randomness import seeded
 
 CHECKPOINT_SECONDS = 30
-_CHECK_STEPS = 20
+_CHECK_STEPS, _OVERDUE_SECONDS = 20, 60
 MicroBatches = list[tuple[Any, float]]  # Each with its share of the step's rows.
 
 
@@ -54,7 +54,8 @@ def fit(student: Student, examples: Examples, phase: Phase, dtype: torch.dtype, 
     first, started = int(progress["steps"]), time.monotonic() - progress["seconds"]
     saved, losses = time.monotonic(), []
     batches = _read_ahead(examples, islice(examples.order(phase, first), steps - first), phase)
-    for step, (rows, micro_batches) in enumerate(bar(phase.name, batches, total=steps, done=first), first):
+    rows_bar = bar(f"Training rows ({phase.name})", total=phase.rows_seen(len(examples)), done=int(progress["rows"]))
+    for step, (rows, micro_batches) in enumerate(batches, first):
         for group, rate in zip(optimizer.param_groups, full_rates, strict=True):
             group["lr"] = rate * phase.rate_factor(step, steps)
         with seeded(int(np.random.default_rng([phase.seed, step, state.process_index]).integers(2**63))):
@@ -63,19 +64,23 @@ def fit(student: Student, examples: Examples, phase: Phase, dtype: torch.dtype, 
                 nn.utils.clip_grad_norm_(parameters, phase.gradient_norm)
                 optimizer.step()
                 optimizer.zero_grad()
-                losses.append(loss)
+                losses.append(loss * state.num_processes)
+        rows_bar.update(rows)
 
         progress = {"steps": step + 1, "rows": progress["rows"] + rows, "seconds": time.monotonic() - started}
-        finished = step + 1 == steps
-        if finished or (step + 1) % _CHECK_STEPS == 0:  # Reading a loss makes a GPU wait, so not at every step.
-            mean_loss, losses = reduce(torch.stack(losses).mean(), "sum").item(), []
+        finished, unsaved_seconds = step + 1 == steps, time.monotonic() - saved
+        # Reading a loss makes a GPU wait, so quick steps are checked only now and then.
+        if finished or (step + 1) % _CHECK_STEPS == 0 or unsaved_seconds >= _OVERDUE_SECONDS:
+            mean_loss, losses = torch.stack(losses).mean().item(), []
             if not math.isfinite(mean_loss + sum(weights.sum().item() for weights in parameters)):
                 raise KddaugError(f"Training diverged by step {step + 1} (loss {mean_loss}); lower the learning rate.")
-            if state.is_main_process and (finished or time.monotonic() - saved >= CHECKPOINT_SECONDS):
-                save_checkpoint(checkpoint, network, None if finished else optimizer, progress)
-                log.info("%s: step %d of %d, loss %.3f.", phase.name, step + 1, steps, mean_loss)
+            if finished or unsaved_seconds >= CHECKPOINT_SECONDS:
+                if state.is_main_process:
+                    save_checkpoint(checkpoint, network, None if finished else optimizer, progress)
+                    log.info("%s: step %d of %d, loss %.3f.", phase.name, step + 1, steps, mean_loss)
                 saved = time.monotonic()
 
+    rows_bar.close()
     state.wait_for_everyone()
     network.eval()
     return {

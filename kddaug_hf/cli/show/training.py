@@ -5,7 +5,7 @@ from typing import Any
 from kddaug_hf.cli.show.sharing import show_written
 from kddaug_hf.cli.show.tables import print_table, print_text
 from kddaug_hf.errors import counted
-from kddaug_hf.report.comparison import tables
+from kddaug_hf.report.comparison import closing_lines, tables
 from kddaug_hf.text.answers import ANSWER_TYPES
 
 
@@ -36,11 +36,15 @@ def show_scores(result: dict[str, Any]) -> None:
 
 
 def show_answer(result: dict[str, Any]) -> None:
-    others = ", ".join(f"{label} {score:.2f}" for label, score in zip(result["labels"], result["scores"], strict=True))
-    print_text(f"{result['answer']}\n({others})")
+    print_text(result["answer"])
+    if result["confidence"] is not None:
+        scored = zip(result["labels"], result["scores"], strict=True)
+        print_text("(" + ", ".join(f"{label} {score:.2f}" for label, score in scored) + ")")
 
 
 def show_comparison(result: dict[str, Any]) -> None:
     for table in tables(result):
         print_table(*table)
     show_written(result)
+    for line in closing_lines(result):
+        print_text(line)

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
-from kddaug_hf.hardware import with_faster_products
 from kddaug_hf.models.scores import StudentOutput
 from kddaug_hf.students.classifiers.vocabularies import MAX_WORDS, SPECIAL_WORDS, word_ids
 from kddaug_hf.students.updn.layers import NormedLinear, RowsByImage, final_states
@@ -214,7 +213,7 @@ class UpDn(PreTrainedModel):
         for layer in model.modules():
             if isinstance(layer, nn.Embedding | nn.GRU | nn.Linear):
                 layer.to(dtype)
-        return with_faster_products(model.requires_grad_(False))
+        return model.requires_grad_(False)
 
 
 AutoConfig.register(UpDnConfig.model_type, UpDnConfig, exist_ok=True)

@@ -12,6 +12,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.corpus.targets import type_ids
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import compute_dtype
+from kddaug_hf.models.fast_products import fast_products
 from kddaug_hf.students.classifiers.teacher import ClassifierTeacher, best_candidates
 from kddaug_hf.students.updn.network import UpDn
 from kddaug_hf.teachers.base import Candidate
@@ -46,7 +47,9 @@ class Predictor(ClassifierTeacher):
             room[:first] = self._encoded[:first]
             self._encoded = room
         for start in range(0, len(new), BATCH):
-            encoded = self.network.encode_questions(self.network.tokenize(new[start : start + BATCH]))
+            ids = self.network.tokenize(new[start : start + BATCH])
+            with fast_products(self._encoded.device, self.dtype):
+                encoded = self.network.encode_questions(ids)
             self._encoded[first + start : first + start + len(encoded)] = encoded
         self._row.update((question, first + i) for i, question in enumerate(new))
 
@@ -62,13 +65,14 @@ class Predictor(ClassifierTeacher):
         rows = np.array([self._row[question] for question in questions])[question_index]
         features, real = self.features.gather(self.features.positions(images))
         known_types = self.network.config.question_types
-        output = self.network.answer(
-            self._encoded.index_select(0, torch.from_numpy(rows).to(self._encoded.device)),
-            features,
-            real[image_index],
-            torch.from_numpy(image_index),
-            torch.from_numpy(type_ids(known_types, pairs["question_type"])) if self.has_bias_branch else None,
-        )
+        with fast_products(self._encoded.device, self.dtype):
+            output = self.network.answer(
+                self._encoded.index_select(0, torch.from_numpy(rows).to(self._encoded.device)),
+                features,
+                real[image_index],
+                torch.from_numpy(image_index),
+                torch.from_numpy(type_ids(known_types, pairs["question_type"])) if self.has_bias_branch else None,
+            )
         if output.bias_logits is None:
             return output.logits[None]
         return torch.stack([output.logits + output.bias_logits, output.logits])
