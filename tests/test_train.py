@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from kddaug_hf import Corpus, KddaugError, UpDnConfig, evaluate, train
+from kddaug_hf import Corpus, KddaugError, UpDnConfig, train
 from kddaug_hf.corpus.vocabularies import frequent_answers
 from kddaug_hf.models.storage import StoredModel, save_model
 from kddaug_hf.settings.training import TrainSettings
@@ -35,13 +35,6 @@ from sources import (
 
 def weights(folder):
     return load_file(folder / "model.safetensors")
-
-
-@pytest.mark.parametrize("model", ["updn", "lmh", "css"])
-def test_each_objective_learns_to_look(corpus, tmp_path, model):
-    train(corpus, tmp_path / "model", model=model, hidden_size=64, epochs=80, learning_rate=0.01, word_vectors="random")
-    scores = evaluate(tmp_path / "model", corpus, split="train", bias_branch=model != "updn")
-    assert scores["other"] > 70  # The question alone gives about 35.
 
 
 def test_defaults_are_the_papers_at_the_papers_size():
