@@ -21,6 +21,7 @@ from kddaug_hf.training.schedules import augmented_phase, with_options, with_sch
 from kddaug_hf.training.scoring import ScoredSplit, images_without
 
 CONTROL = "control"
+_NO_EFFECT = ("join", "server_requests")  # Options that do not change a student.
 Answers = dict[str, list[str]]  # By split.
 
 
@@ -91,7 +92,8 @@ class ComparedStudents:
         configs = self.corpus.configs
         read = [name for name in (ORIGINAL, self.kind.needs, "objects", settings.augmented) if name in configs]
         inputs = [[self.corpus.digest(name, split) for split in configs[name]["splits"]] for name in read]
-        key = digest(VERSION, inputs, settings.values(), self._source_revision, compute_dtype(settings.precision))
+        options = {name: value for name, value in settings.values().items() if name not in _NO_EFFECT}
+        key = digest(VERSION, inputs, options, self._source_revision, compute_dtype(settings.precision))
         return self.corpus.work / "students" / key
 
     def _trained(self, name: str, settings: TrainSettings) -> StoredModel:

@@ -52,6 +52,7 @@ class FitSettings(SeedSettings, PrecisionSettings):
 class ModelSettings(DetectSettings):
     """What it takes to open a stored model."""
 
+    server_requests: int = option(16, "most requests that a server is sent at once", least=1)
     student: str | None = option(None, "your own PreTrainedModel class, in place of UpDn", metavar="MODULE:CLASS")
     picture_size: int | None = option(
         None, "side, in pixels, at which SmolVLM, Idefics3 or Qwen-VL sees a picture (default: about 512)", least=32
