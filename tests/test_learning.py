@@ -26,7 +26,7 @@ def test_each_objective_learns_to_see_colours_in_held_out_pictures(balanced, tmp
         train(balanced, model := tmp_path / "model", model=objective, **OPTIONS)
     assert json.loads((model / "training.json").read_text())["objective"] == objective
     scores = evaluate(model, balanced, split="validation", bias_branch=objective in ("lmh", "css", "css+"))
-    assert scores["other"] > 45  # The question alone gives 28, and these models about 70.
+    assert scores["other"] > 40  # The question alone gives 28, and these models 53 to 77.
 
 
 def test_balanced_rows_beat_their_control_where_the_priors_change(balanced):

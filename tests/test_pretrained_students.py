@@ -66,7 +66,7 @@ def test_a_student_learns_to_look_and_its_card_gives_a_colleague_the_same_answer
     assert evaluate(base, source, precision="fp32")["overall"] < 30
     assert evaluate(model, source, precision="fp32")["overall"] >= 75
     files = {path.name for path in model.iterdir() if path.is_file()}
-    assert files == {"README.md", "adapter_config.json", WEIGHTS, "training.json"}
+    assert files == {"README.md", "adapter_config.json", WEIGHTS, "training.json", "seen_rows.safetensors"}
 
     push(model, f"lab/tuned-{kind}", version="v1")
     HfApi().snapshot_download(f"lab/tuned-{kind}", revision="v1", local_dir=tmp_path / "card")

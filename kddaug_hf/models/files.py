@@ -6,12 +6,12 @@ from typing import Any
 from kddaug_hf.errors import KddaugError
 
 RECORD = "training.json"
-MODEL_FILES = ["config.json", "model.safetensors", RECORD]
+_VERSION_1_FILES = ["config.json", "model.safetensors"]
 
 
 def model_files(record: dict[str, Any]) -> list[str]:
     """The files that a model's training `record` lists, and the record's own. None may lead out of the folder."""
-    names = record.get("files", MODEL_FILES[:-1])
+    names = record.get("files", _VERSION_1_FILES)
     for name in names:
         path = PureWindowsPath(name)  # It takes both kinds of slash.
         if path.anchor or ".." in path.parts:

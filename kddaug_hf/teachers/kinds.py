@@ -17,4 +17,6 @@ def kind_of(name: Any) -> TeacherKind:
 
 def load_teacher(name: Any, corpus: Corpus, settings: ModelSettings) -> LoadedTeacher:
     """The teacher that `name` stands for, ready to answer about the images of `corpus`."""
-    return kind_of(name).load(name, corpus, settings)
+    kind = kind_of(name)
+    kind.needs(name)  # This refuses a name that stands for no model.
+    return kind.load(name, corpus, settings)

@@ -120,7 +120,7 @@ def picture_teacher(name: str, pictures: PictureStore, precision: str | None = N
 
 def _needs(name: str) -> str:
     if not is_hub_id(name) and not (Path(name) / "config.json").is_file():
-        raise KddaugError(f"{name} is not a model folder, a model on the Hub, or a server as URL#NAME. {_HINT}")
+        raise KddaugError(f"{name} is not a model folder, a model on the Hub, or a server as URL#NAME.")
     if load_part(AutoConfig, name, _HINT).model_type.startswith("kddaug"):
         raise KddaugError(f"Name one of the versions of {name}, as in {name}@v1.0.")
     return "images"
