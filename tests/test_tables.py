@@ -292,7 +292,7 @@ def test_no_test_row_lands_in_training_however_the_splits_are_named(folder, tmp_
         ({"data.csv": lines(*ROWS), "test.csv": lines(ROWS[2])}, "holds most of the test rows too"),
         ({"train_all.csv": lines(*ROWS), "train_easy.csv": lines(ROWS[2])}, "repeat each other's train questions"),
         ({"train_test.csv": lines(*ROWS)}, "suggests both"),
-        ({"q.csv": "image,question,answer1,answer2,label\na,Why?,x,y,1\n"}, "may list choices"),
+        ({"q.csv": "image,question,answer1,answer2,label\na,Why?,x,y,1\n"}, "from 0 or from 1"),
         ({"q.tsv": 'image\tquestion\tanswer\na\tWhy?\t"stop\nb\tHow?\tx\nb\tHow long?\t12"\n'}, "not closed"),
         ({"q.jsonl": '{"image": "a", "question": "Why \\ud83d?", "answer": "x"}'}, "half of a character"),
     ],
@@ -355,8 +355,8 @@ def test_a_table_with_vqas_own_column_counts_as_vqa(folder, tmp_path, column, la
     [
         ("more.csv", lines(ROWS[2]).encode(), "names no split"),
         ("part2.csv", lines(("b", "Caf\xe9?", "x")).encode("cp1252"), "is not UTF-8"),
-        ("part2.csv", b"b,Why?,x\nb,How?,y\n", "no column of questions"),
-        ("part2.csv", b"image,prompt,answer\nb,Why?,x\n", "no column of questions"),
+        ("part2.csv", b"b,Why?,x\nb,How?,y\n", "names no split"),
+        ("part2.csv", b"image,Frage,answer\nb,Why?,x\n", "no column of questions"),
     ],
 )
 def test_no_file_of_questions_is_left_out_with_only_a_warning(folder, tmp_path, name, content, cause):

@@ -7,6 +7,7 @@ from typing import Any
 
 from kddaug_hf.atomic import WORK, require_ours
 from kddaug_hf.corpus.manifest import MANIFEST, data_files, imported_configs
+from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.digests import digest, file_stamp
 from kddaug_hf.errors import KddaugError
@@ -95,7 +96,17 @@ def _with_earlier_seed(settings: ImportSettings, corpus: Corpus) -> ImportSettin
 
 def import_summary(corpus: Corpus) -> dict[str, Any]:
     counts = {name: {s: entry["rows"] for s, entry in c["splits"].items()} for name, c in corpus.configs.items()}
-    return {"corpus": corpus.name, "configs": counts, **import_losses(corpus)}
+    read = {"reading": corpus.manifest["source"].get("reading", {}), "examples": _examples(corpus)}
+    return {"corpus": corpus.name, "configs": counts, **read, **import_losses(corpus)}
+
+
+def _examples(corpus: Corpus) -> list[dict[str, Any]]:
+    """The first three rows, so that a wrong reading is seen at once."""
+    examples: list[dict[str, Any]] = []
+    for split in corpus.splits() if ORIGINAL in corpus.configs else ():
+        batches = corpus.batches(ORIGINAL, split, ["image_id", "question", "answer", "choices", "context"], rows=3)
+        examples += next(iter(batches)).to_pylist()
+    return examples[:3]
 
 
 def import_losses(corpus: Corpus) -> dict[str, Any]:

@@ -3,24 +3,35 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from kddaug_hf.corpus.manifest import MANIFEST
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.pictures import ENDINGS
 
 SPLIT_WORDS = {
     "train": "train(?:ing)?",
     "test_dev": "test.?dev",
     "validation": "val(?:id|idation)?|dev",
-    "test": "test(?:ing)?|eval(?:uation)?",
+    "test": "test(?:ing)?|eval(?:uation)?|h[oe]ld.?out",
 }
 SPLITS = ("train", "validation", "test_dev", "test")
+# Hidden files, Excel's lock files, and what systems keep at the top of a disk or an archive.
+_SYSTEM_NAMES = (".", "~$", "__MACOSX", "lost+found", "System Volume Information", "$RECYCLE.BIN")
+_FILLER = r"(?:[\W\d_]|images?|imgs?|pictures?|photos?|set|data|split|[ab]\b)*"
+_ONLY_SPLIT = re.compile(rf"{_FILLER}(?:{'|'.join(SPLIT_WORDS.values())}){_FILLER}", re.IGNORECASE)
 
 
 def image_id(name: object) -> str:
     """A COCO image's plain number; any other name as it is."""
     match = re.fullmatch(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})(?:\.jpg)?", str(name), re.IGNORECASE)
     return str(int(match[1])) if match else str(name)
+
+
+def picture_stem(name: str) -> str:
+    """`name` without the ending of a picture file."""
+    return name.rpartition(".")[0] if name.lower().endswith(ENDINGS) else name
 
 
 def files_below(top: Path) -> Iterator[Path]:
@@ -30,14 +41,30 @@ def files_below(top: Path) -> Iterator[Path]:
     if top.is_file():
         yield top
     seen = set()
-    for parent, folders, names in os.walk(top, followlinks=True):
+    for parent, folders, names in os.walk(top, onerror=_refuse_folder, followlinks=True):
         folder = Path(parent)
         if MANIFEST in names or folder.resolve() in seen:
             folders.clear()
             continue
         seen.add(folder.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (folder / name for name in sorted(names) if not name.startswith("."))
+        folders[:] = sorted(name for name in folders if not name.startswith(_SYSTEM_NAMES))
+        for name in sorted(names):
+            if "." not in name and not (folder / name).exists() and split_named(name):
+                raise KddaugError(f"{folder / name} is a link to something that is not there; mend it or remove it.")
+            if not name.startswith(_SYSTEM_NAMES):
+                yield folder / name
+
+
+def _refuse_folder(error: OSError) -> None:
+    """`os.walk` would pass over the folder, and the split in it would be lost."""
+    if not isinstance(error, NotADirectoryError | FileNotFoundError):
+        raise KddaugError(
+            f"{error.filename} cannot be read ({error.strerror}). Make it readable, or move it out of the source."
+        ) from error
+
+
+def pictures_in(folder: Path | None) -> list[Path]:
+    return [path for path in files_below(folder) if path.name.lower().endswith(ENDINGS)] if folder else []
 
 
 def named(files: Iterable[Path], pattern: str) -> list[Path]:
@@ -58,13 +85,20 @@ def _splits_in(name: str) -> list[str]:
     text, found = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower(), []
     for split, word in SPLIT_WORDS.items():
         text, count = re.subn(rf"(?<![a-z])(?:{word})(?:set|data)?(?![a-z])", " ", text)
-        found += [split] * bool(count)
+        if count:
+            found.append(split)
     return found
 
 
+@lru_cache(maxsize=4096)
 def split_named(name: str) -> str | None:
     """The split that `name` names, if it names exactly one."""
     return found[0] if len(found := _splits_in(name)) == 1 else None
+
+
+def only_split_named(name: str) -> str | None:
+    """The split that `name` names, if it says nothing else: `test` and `Test_Images` do, but not `blood test`."""
+    return split_named(name) if len(name) < 40 and _ONLY_SPLIT.fullmatch(name) else None
 
 
 def split_of(path: Path) -> str | None:

@@ -16,10 +16,12 @@ from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.hub.errors import hub_errors
 from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.readers.archives import unpack_download
+from kddaug_hf.readers.arrow_files import arrow_table
 from kddaug_hf.readers.columns import no_questions_in
-from kddaug_hf.readers.finding import SPLITS, files_below, named, split_named, split_of
-from kddaug_hf.readers.json_files import JsonShape, json_shape
-from kddaug_hf.readers.table_files import TABLE_FILES, Table, arrow_table, open_tables
+from kddaug_hf.readers.finding import SPLITS, files_below, named, pictures_in, split_named, split_of
+from kddaug_hf.readers.recognising import recognise
+from kddaug_hf.readers.table_files import TABLE_FILES, open_tables
+from kddaug_hf.readers.tables import Table
 from kddaug_hf.readers.unlabelled import in_unlabelled_folder
 from kddaug_hf.settings.importing import ImportSettings
 from kddaug_hf.settings.names import is_hub_id
@@ -84,6 +86,8 @@ def hub_tables(name: str, settings: ImportSettings) -> tuple[list[Table], Path]:
                 for table in _open(folder / file, f"{name} ({file})", split_of(Path(file)), commit, settings)
             ]
 
+    pictures = partial(pictures_in, Path(settings.images or folder))
+    loaded = {config: recognise(found, settings, pictures) for config, found in loaded.items()}
     tables = [table for found in loaded.values() for table in found]
     asking = [config for config, found in loaded.items() if any(table.has_questions for table in found)]
     if not asking:
@@ -127,14 +131,15 @@ def _config_tables(
         for top in (folder / file for file in files.get(split, ())):
             is_table = builder.name == "csv" and top.is_file()
             for path in [top] if is_table else named(files_below(top), TABLE_FILES):
+                if path.suffix.lower() == ".txt":  # Beside a `datasets` layout, it is a note or a licence.
+                    continue
                 inside = split_of(path.relative_to(top)) if len(splits) == 1 else None  # One archive may hold them all.
                 tables += _open(path, place, inside or known, commit, settings)
     return tables
 
 
 def _open(path: Path, place: str, split: str | None, commit: str | None, settings: ImportSettings) -> list[Table]:
-    shape = json_shape(path) if named([path], r".*\.jsonl?") else JsonShape({})
     return [
         replace(table, name=place, split=split, path=None, downloaded=path, version=(commit, place))
-        for table in open_tables(path, shape, settings)
+        for table in open_tables(path, settings)
     ]

@@ -2,30 +2,43 @@
 
 import filecmp
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.progress import log
+from kddaug_hf.readers import vqa
 from kddaug_hf.readers.bottom_up import seems_features
-from kddaug_hf.readers.columns import Columns, no_questions_in
-from kddaug_hf.readers.finding import SPLITS, files_below, image_id, named, split_named, split_of, stamps, without_twins
+from kddaug_hf.readers.columns import no_questions_in
+from kddaug_hf.readers.finding import (
+    files_below,
+    image_id,
+    named,
+    pictures_in,
+    split_named,
+    split_of,
+    stamps,
+    without_twins,
+)
 from kddaug_hf.readers.hub_dataset import hub_tables, names_a_dataset
-from kddaug_hf.readers.json_files import JsonShape, json_shape
-from kddaug_hf.readers.own_exports import without_exported_folders, without_exported_tables
-from kddaug_hf.readers.table_files import TABLE_FILES, Table, open_tables
+from kddaug_hf.readers.own_exports import without_exported_folders
+from kddaug_hf.readers.table_files import TABLE_FILES
+from kddaug_hf.readers.table_finding import Found, find_tables, require_nothing_missed
+from kddaug_hf.readers.tables import Table
+from kddaug_hf.readers.unlabelled import in_unlabelled_folder
 from kddaug_hf.settings.importing import ImportSettings
 
 
 @dataclass
 class Layout:
-    """What to import: `questions` and `annotations` in the official VQA layouts, by split, or else `tables`."""
+    """What to import: `questions` and `annotations` in the official VQA layouts, by split, and `tables`."""
 
     name: str
     questions: dict[str, Path] = field(default_factory=dict)
     annotations: dict[str, Path] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
+    picture_lists: list[Table] = field(default_factory=list)
     scenes: dict[Path, str] = field(default_factory=dict)
     boxes: list[Path] = field(default_factory=list)
     tsv: list[Path] = field(default_factory=list)
@@ -48,28 +61,25 @@ class Layout:
             *self.scenes,
         ]
         paths += filter(None, [self.objects_vocab, self.attributes_vocab])
-        return [stamps(paths), [table.version for table in self.tables]]
+        return [stamps(paths), [table.version for table in [*self.tables, *self.picture_lists]]]
 
 
 def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
     layout, top, files = Layout(str(source)), Path(source), list[Path]()
-    if names_a_dataset(source):
-        layout.tables, layout.download = hub_tables(str(source), settings)
-        layout.picture_folder = layout.download
-    elif top.is_file():
-        layout.picture_folder = top.parent
-        _find_tables(layout, top.parent, [top], settings)
-    else:
-        layout.picture_folder, files = top, without_exported_folders(top, list(files_below(top)))
-        _find_official(layout, top, files)
-        if not layout.questions:
-            _find_tables(layout, top, named(files, TABLE_FILES), settings)
-        elif sheets := named(files, r".*\.csv"):
-            log.warning("Not imported: %s, since the folder has questions in VQA's layout.", some(sheets))
     if settings.images:
         layout.picture_folder, layout.folder_was_named = Path(settings.images), True
         if not layout.picture_folder.is_dir():
             raise KddaugError(f"--images: {settings.images} is not a folder.")
+    if names_a_dataset(source):
+        layout.tables, layout.download = hub_tables(str(source), settings)
+        layout.picture_folder = layout.picture_folder or layout.download
+    elif top.is_file():
+        layout.picture_folder = layout.picture_folder or top.parent
+        _find_tables(layout, top.parent, [top], [], settings)
+    else:
+        layout.picture_folder = layout.picture_folder or top
+        files = without_exported_folders(top, list(files_below(top)))
+        _find_questions(layout, top, files, settings)
     for top in map(Path, settings.scenes):
         if not (found := named(files_below(top), r".*\.jsonl?")):
             raise KddaugError(f"--scenes: there is no JSON file in {top}.")
@@ -83,85 +93,38 @@ def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
     return layout
 
 
-def _find_official(layout: Layout, folder: Path, files: list[Path]) -> None:
-    """Official questions have ids, and keep their answers in another file."""
-    questions, annotations = named(files, r".*questions.*\.json"), named(files, r"(?!.*\.coco\.).*annotations.*\.json")
-    questions = without_twins(questions, "multiplechoice_", "openended_")  # VQA v1 has each question in both.
-    if not any(annotations) or any(json_shape(path).holds_boxes for path in annotations):
-        annotations, fields = [], {"question_id", "image_id", "question"}
-        questions = [
-            path
-            for path in questions
-            if fields <= (first := json_shape(path).first.keys()) and not Columns(first).has_answers
-        ]
-    if questions:
-        layout.questions = _by_split(folder, questions, "questions")
-        layout.annotations = _by_split(folder, annotations, "annotations")
-        if alone := [path for split, path in layout.annotations.items() if split not in layout.questions]:
-            raise KddaugError(f"{alone[0]} has no questions file for its split beside it.")
-        layout.boxes = named(files, r"(instances.*|.*\.coco)\.json")
+def _find_questions(layout: Layout, folder: Path, files: list[Path], settings: ImportSettings) -> None:
+    depth = len(folder.parts)
+    data = [path for path in files if not path.name.lower().endswith(ENDINGS)]
+    data = [path for path in data if not in_unlabelled_folder(path.parts[depth:-1])]
+    paths = named(data, TABLE_FILES)
+    if settings.format in (None, "vqa"):
+        layout.questions, layout.annotations = vqa.find_files(folder, data)
+    if not layout.questions:
+        _find_tables(layout, folder, paths, data, settings)
+        return
+    layout.boxes = named(data, r"(instances.*|.*\.coco)\.json")
+    # A table may hold a split that VQA's files lack.
+    lacking = [path for path in paths if split_named(str(path.relative_to(folder))) not in (None, *layout.questions)]
+    found = find_tables(folder, lacking, settings, partial(pictures_in, layout.picture_folder))
+    require_nothing_missed(found, data, {*layout.questions, *(table.split for table in found.tables)})
+    layout.tables = found.tables
+    layout.table_files = {table.path for table in found.tables if table.path}
+    if sheets := [path for path in named(paths, r".*\.(csv|xlsx)") if path not in layout.table_files]:
+        log.warning("Not imported: %s, since the folder has questions in VQA's layout.", some(sheets))
 
 
-def _find_tables(layout: Layout, folder: Path, paths: list[Path], settings: ImportSettings) -> None:
-    tables = []
-    for path in paths:
-        try:
-            shape = json_shape(path) if named([path], r".*\.jsonl?") else JsonShape({})
-            if shape.holds_boxes:
-                layout.boxes.append(path)
-            elif shape.holds_scenes:
-                layout.scenes[path] = split_of(path.relative_to(folder)) or "train"
-            else:
-                tables += open_tables(path, shape, settings)
-        except KddaugError as error:
-            if not paths[1:]:
-                raise
-            raise KddaugError(f"{error} If it is no part of the dataset, move it out of the folder.") from error
-    tables = without_exported_tables(tables)
-    used = [table for table in tables if table.has_questions or table.holds_pictures]
-    if not layout.scenes and not any(table.has_questions for table in used):
-        raise KddaugError(no_questions_in(layout.name, [(table.name, table.columns) for table in tables]))
-    for table in tables:
-        assert table.path
-        if table in used:
-            table.split = table.split or split_of(table.path.relative_to(folder))
-        elif _seems_to_ask(table):
-            raise KddaugError(
-                f"{table.name} seems to hold questions, but has no column of questions ({some(table.columns.names)}). "
-                "Give it the other tables' header, or move it out of the folder."
-            )
-        elif (
-            table.columns.image or table.columns.image_id or (split_named(table.path.name) and table.columns.names[1:])
-        ):
-            log.warning("Not imported: %s has no column of questions (%s).", table.name, some(table.columns.names))
-    if any(table.split == "train" and table.has_questions for table in used):
-        unnamed = [table for table in used if table.has_questions and not table.split and not table.columns.split]
-        used = [table for table in used if table not in unnamed]
-        for table in unnamed:
-            if _asked(table).difference(*(_asked(other) for other in used if other.has_questions)):
-                raise KddaugError(
-                    f"{table.name} names no split, and other files hold the training rows. "
-                    "Put train, val or test in its name, or move it out of the folder."
-                )
-            log.warning("Not imported: %s only repeats the questions of other files.", table.name)
-    layout.tables = sorted(used, key=lambda table: SPLITS.index(table.split or "train"))
-    layout.table_files = {table.path for table in tables if table.has_questions and table.path}
-
-
-def _seems_to_ask(table: Table) -> bool:
-    """Whether most of the first records have a cell that ends in a question mark."""
-    try:
-        records = [record.values() for _, record in islice(table.records(), 20)]
-    except KddaugError:  # It is no table at all, as a file of features is not.
-        return False
-    asking = [any(isinstance(cell, str) and cell.endswith("?") for cell in cells) for cells in records]
-    return 2 * sum(asking) > len(asking)
-
-
-def _asked(table: Table) -> set[int]:
-    """A hash of each record's picture and question."""
-    names = (table.columns.image or table.columns.image_id, table.columns.question or table.columns.turns)
-    return {hash(str([record.get(name or "") for name in names])) for _, record in table.records()}
+def _find_tables(layout: Layout, folder: Path, paths: list[Path], files: list[Path], settings: ImportSettings) -> None:
+    found = find_tables(folder, paths, settings, partial(pictures_in, layout.picture_folder))
+    if not found.scenes and not any(table.has_questions for table in found.tables):
+        require_nothing_missed(Found(), files, set())
+        raise KddaugError(no_questions_in(layout.name, [(table.name, table.columns) for table in found.others]))
+    require_nothing_missed(found, files, {table.split for table in found.tables})
+    layout.tables = found.tables
+    layout.picture_lists = found.picture_lists
+    layout.scenes = found.scenes
+    layout.boxes = found.boxes
+    layout.table_files = {table.path for table in found.tables if table.has_questions and table.path}
 
 
 def _find_features(layout: Layout, files: list[Path], settings: ImportSettings) -> None:
@@ -189,19 +152,6 @@ def _without_strays(tsv: list[Path], pth: list[Path], pictures: list[Path]) -> t
     if strays := sorted({*tsv, *pth}.difference(*likely)):
         log.warning("Not taken for region features: %s. If they are, name them with --features.", some(strays))
     return likely
-
-
-def pictures_in(folder: Path | None) -> list[Path]:
-    return [path for path in files_below(folder) if path.name.lower().endswith(ENDINGS)] if folder else []
-
-
-def _by_split(folder: Path, paths: list[Path], kind: str) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for path in paths:
-        split = split_of(path.relative_to(folder)) or "train"
-        if found.setdefault(split, path) != path:
-            raise KddaugError(f"Both {found[split]} and {path} hold the {split} {kind}; keep one dataset in a folder.")
-    return {split: found[split] for split in SPLITS if split in found}
 
 
 def by_image(paths: list[Path], option: str) -> dict[str, Path]:

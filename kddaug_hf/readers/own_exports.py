@@ -6,7 +6,9 @@ from kddaug_hf.corpus.schema import EXPORT_MARK, SHEET_COLUMNS
 from kddaug_hf.errors import some
 from kddaug_hf.progress import log
 from kddaug_hf.readers.finding import named
-from kddaug_hf.readers.table_files import TABLE_FILES, Table
+from kddaug_hf.readers.row_provenance import PROVENANCE
+from kddaug_hf.readers.table_files import TABLE_FILES
+from kddaug_hf.readers.tables import Table
 from kddaug_hf.settings.sharing import FORMATS
 
 
@@ -17,21 +19,18 @@ def without_exported_folders(top: Path, files: list[Path]) -> list[Path]:
     if not exports:
         return files
     others = [path for path in files if not any(map(path.is_relative_to, exports))]
-    if not named(others, TABLE_FILES):
+    if all(path.suffix.lower() == ".txt" for path in named(others, TABLE_FILES)):
         return files
-    _warn(exports)
+    warn_of_exports(exports)
     return others
 
 
-def without_exported_tables(tables: list[Table]) -> list[Table]:
-    """Likewise, for exported spreadsheets."""
-    exports = [table for table in tables if tuple(table.columns.names[: len(SHEET_COLUMNS)]) == SHEET_COLUMNS]
-    others = [table for table in tables if table not in exports]
-    if not exports or not any(table.has_questions for table in others):
-        return tables
-    _warn([table.name for table in exports])
-    return others
+def is_exported(table: Table) -> bool:
+    """Whether `table`, as it is stored, is an exported spreadsheet or a file of exported conversations."""
+    names = table.columns.names
+    is_a_conversation = not table.has_questions and PROVENANCE in names and "image_id" in names
+    return is_a_conversation or tuple(names[: len(SHEET_COLUMNS)]) == SHEET_COLUMNS
 
 
-def _warn(exports: list[Path] | list[str]) -> None:
+def warn_of_exports(exports: list[Path] | list[str]) -> None:
     log.warning("Not imported: %s, which `kddaug export` wrote.", some(exports))

@@ -5,7 +5,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.readers.json_files import json_header, json_shape
+from kddaug_hf.readers.json_files import json_header
+from kddaug_hf.readers.json_shapes import json_shape
 from kddaug_hf.readers.layout import Layout
 from kddaug_hf.settings.importing import ImportSettings
 

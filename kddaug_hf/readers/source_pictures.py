@@ -15,9 +15,9 @@ import xxhash
 from kddaug_hf.digests import file_stamp, files_digest
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import ENDINGS
-from kddaug_hf.readers.finding import image_id, split_named
-from kddaug_hf.readers.layout import Layout, by_image, pictures_in
-from kddaug_hf.readers.table_files import Table
+from kddaug_hf.readers.finding import image_id, pictures_in, split_named
+from kddaug_hf.readers.layout import Layout, by_image
+from kddaug_hf.readers.tables import Table
 from kddaug_hf.readers.unlabelled import in_unlabelled_folder
 from kddaug_hf.readers.vqa_content import is_coco_name
 

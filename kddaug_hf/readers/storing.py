@@ -103,7 +103,7 @@ def store_source(
         split_of = picture_splits(splits, scenes)
         extra = UnlabelledPictures(unlabelled, examiner, facts, split_of, held_out_images(splits, split_of))
         source = before.with_licence_kept(source, splits, scenes, facts) | {
-            "reading": getattr(read, "reading", {}),
+            "reading": read.reading,
             "from_vqa": vqa_evidence(source["layout"], splits.values(), pictures.count_coco_names(), len(wanted)),
             "left_out": dict(+read.left_out),
             "unreadable": unreadable | extra.unreadable,

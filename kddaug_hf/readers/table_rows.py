@@ -1,200 +1,175 @@
-"""Tables of questions, in whatever shape, as corpus rows."""
+"""Tables of questions as corpus rows, each with its picture and its split."""
 
-import ast
-import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
-from itertools import count
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.progress import log
-from kddaug_hf.readers.finding import SPLITS, split_named
-from kddaug_hf.readers.json_files import id_field, text_field
-from kddaug_hf.readers.records import answer_fields, collect, question_fields, require_distinct_ids
+from kddaug_hf.readers.cells import Unreadable, as_id
+from kddaug_hf.readers.choices import KeyStyle, find_key_style
+from kddaug_hf.readers.layout import Layout
+from kddaug_hf.readers.picture_splits import PictureSplits
+from kddaug_hf.readers.record_rows import LeftOut, RowMaker
+from kddaug_hf.readers.records import collect
 from kddaug_hf.readers.source_pictures import SourcePictures
-from kddaug_hf.readers.table_files import Table
-from kddaug_hf.scenes.programs import read_program
+from kddaug_hf.readers.tables import Record, Table
 from kddaug_hf.settings.base import flag
 from kddaug_hf.settings.importing import ImportSettings
-from kddaug_hf.text.questions import QUESTION_TYPES, question_key, question_type
 
-NO_ANSWER, SEVERAL_PICTURES = "no answer", "several pictures"
-_OUR_METHODS = ("query", "exist", "number", "yes/no")  # Our own exports say when a template answered.
+ANOTHER_LANGUAGE = "a question in another language"
+_PICTURES_FOR_A_STOCK_CONTEXT = 20
+
+
+@dataclass
+class Part:
+    """The rows that one table gives one split."""
+
+    table: Table
+    split: str
+    rows: pa.Table
 
 
 def read_tables(
-    tables: list[Table], pictures: SourcePictures, settings: ImportSettings
-) -> tuple[dict[str, pa.Table], Counter[str]]:
-    """The rows of each split, without soft labels yet, and how many were left out for each reason."""
-    asking = [table for table in tables if table.has_questions]
+    layout: Layout, pictures: SourcePictures, settings: ImportSettings, left_out: Counter[str]
+) -> list[Part]:
+    """The rows have no soft labels yet, and some no id. Those that give no row are counted in `left_out`."""
+    asking = [table for table in layout.tables if table.has_questions]
     _require_columns(asking, settings)
-    for table in tables:
-        if table.holds_pictures and table not in asking:
-            for place, record in table.records():
-                given = id_field(place, record, str(table.columns.image_id or table.columns.id))
-                pictures.identify(place, table, table.split or "train", record[str(table.columns.image)], given)
+    for table in layout.tables:
+        if table.holds_pictures and not table.has_questions:
+            _register_pictures(table, pictures)
 
-    left_out, parts = Counter[str](), defaultdict(list)
+    key_styles = _key_styles(asking)
+    picture_splits = PictureSplits(layout.picture_lists, layout.picture_folder)
+    read = []
     for table in asking:
-        order: list[str] = []
-        rows = collect(_rows(table, pictures, order, left_out))
-        for split in dict.fromkeys(order):
-            parts[split].append((table, rows.filter([name == split for name in order])))
-    splits = {split: _join(split, parts[split], left_out) for split in SPLITS if split in parts}
-    if any(not table.split and not table.columns.split for table in asking):
-        _require_apart(splits, some([table.name for table in asking if not table.split]))
-    if asking and not splits:
-        raise KddaugError(f"{some([table.name for table in asking])} has no row with a question and one picture.")
-    return splits, left_out
+        reader = _TableReader(table, RowMaker(table, key_styles.get(table, KeyStyle())), pictures, picture_splits)
+        rows = collect(reader.rows(left_out))
+        read.append((table, _without_stock_context(table, rows) if table.holds_prompts else rows, reader.splits))
+
+    # If all the pictures lie in one folder, its name says nothing of any row.
+    by_pictures = {split or "train" for table, _, splits in read if table.names_no_split for split in set(splits)}
+    parts = []
+    for table, rows, splits in read:
+        if table.names_no_split:
+            splits = [split or "train" for split in splits] if len(by_pictures) > 1 else ["train"] * len(splits)
+        for split in dict.fromkeys(splits):
+            parts.append(Part(table, str(split), rows.filter([name == split for name in splits])))
+    if asking and not parts:
+        reasons = some([f"{count:,} with {reason}" for reason, count in left_out.items()])
+        raise KddaugError(
+            f"{some([table.name for table in asking])} has no row with a question and one picture"
+            + (f" ({reasons})." if reasons else ".")
+        )
+    return parts
 
 
 def _require_columns(tables: list[Table], settings: ImportSettings) -> None:
     for table in tables:
         if not table.columns.image and (settings.image_column or not table.columns.image_id):
-            raise KddaugError(
-                f"{table.name} has no column of pictures (it has {some(table.columns.names, 12)}). "
-                f"Name it with {flag('image_column')}."
-            )
-        if table.columns.may_be_choices:
-            raise KddaugError(
-                f"{table.name} may list choices, not people's answers, in {some(table.columns.answers)}. "
-                f"Name the column of right answers, as text, with {flag('answer_column')}."
-            )
+            raise _lacks(table, "pictures", "image_column")
         if table.split == "validation" and not table.columns.has_answers:
             log.warning("%s has no column of answers (it has %s).", table.name, some(table.columns.names, 12))
     training = [table for table in tables if table.split in ("train", None)]
     for table in training if training or not settings.answer_column else tables[:1]:
         if not table.columns.has_answers:
-            raise KddaugError(
-                f"{table.name} has no column of answers (it has {some(table.columns.names, 12)}). "
-                f"Name it with {flag('answer_column')}."
-            )
+            raise _lacks(table, "answers", "answer_column")
 
 
-def _pairs(rows: pa.Table) -> set[tuple[str, str]]:
-    return set(zip(rows["image_id"].to_pylist(), rows["question"].to_pylist(), strict=True))
+def _lacks(table: Table, what: str, option: str) -> KddaugError:
+    return KddaugError(
+        f"{table.name} has no column of {what} (it has {some(table.columns.names, 12)}). Name it with {flag(option)}."
+    )
 
 
-def _require_apart(splits: dict[str, pa.Table], unnamed: str) -> None:
-    """A table that names no split is taken for the training one, unless it looks like all of them together."""
-    for name in splits.keys() - {"train"} if "train" in splits else ():
-        if 2 * len((theirs := _pairs(splits[name])) & _pairs(splits["train"])) > len(theirs):
-            raise KddaugError(f"{unnamed} names no split, and holds most of the {name} rows too; remove it, or them.")
-
-
-def _join(split: str, parts: list[tuple[Table, pa.Table]], left_out: Counter[str]) -> pa.Table:
-    names = [table.name for table, _ in parts]
-    if len({table.path and table.path.name.lower().removesuffix(".gz").rpartition(".")[2] for table, _ in parts}) > 1:
-        raise KddaugError(
-            f"{some(names)} all hold {split} questions, perhaps the same; give one of them as the source."
-        )
-    rows = pa.concat_tables(part for _, part in parts)
-    distinct = [_pairs(part) for _, part in parts] if parts[1:] else []
-    if distinct and sum(map(len, distinct)) - len(set().union(*distinct)) > min(map(len, distinct)) / 2:
-        raise KddaugError(f"{some(names)} repeat each other's {split} questions; keep one of them in the folder.")
-    ids = rows["question_id"].to_pylist()
-    taken = set(ids) - {None}
-    if len(taken) + ids.count(None) < len(ids) and not all(table.columns.question_id for table, _ in parts):
-        ids, taken = [None] * len(ids), set()  # An `id` that repeats is not the question's.
-    free = (name for number in count() if (name := f"{split}-{number}") not in taken)
-    rows = with_columns(rows, question_id=[given or next(free) for given in ids])
-    require_distinct_ids(rows, some(names))
-    if rows["answer"].null_count < len(rows):
-        left_out[NO_ANSWER] += rows["answer"].null_count
-        rows = rows.filter(rows["answer"].is_valid())
-    return rows
-
-
-def _rows(
-    table: Table, pictures: SourcePictures, splits: list[str], left_out: Counter[str]
-) -> Iterator[dict[str, Any]]:
-    """The table's rows. The split of each is appended to `splits`."""
-    columns = table.columns
+def _register_pictures(table: Table, pictures: SourcePictures) -> None:
+    id_column = str(table.columns.image_id or table.columns.id)
     for place, record in table.records():
-        record = {name: value for name, value in record.items() if value not in (None, "", [])}
-        if not record:
-            continue
-        cell, split = record.get(columns.image or ""), table.split or "train"
-        if isinstance(cell, list) and len(cell) > 1:
-            left_out[SEVERAL_PICTURES] += len(record.get(columns.turns or "", [None]))
-            continue
-        if columns.split in record or (columns.split and not table.split):
-            split = split_named(str(said := record.get(columns.split, ""))) or ""
-            if not split:
-                raise KddaugError(f"{place}: the split `{said}` is none of {', '.join(SPLITS)}.")
-        asks = columns.turns in record or question_key(str(record.get(columns.question or "", "")))
-        if not asks or (cell is None and columns.image_id not in record):
-            left_out["no picture" if asks else "no question"] += 1
-            continue
-        if isinstance(cell, int | Decimal | float):
-            cell = id_field(place, record, str(columns.image))
-        given = id_field(place, record, columns.image_id) if columns.image_id in record else None
-        image = pictures.identify(place, table, split, cell[0] if isinstance(cell, list) else cell, given)
-        for row in _turns(place, record[columns.turns]) if columns.turns in record else [_row(place, record, table)]:
-            splits.append(split)
-            yield row | {"image_id": image, "question_type": row.get("question_type") or question_type(row["question"])}
+        given = as_id(place, id_column, record[id_column])
+        pictures.identify(place, table, table.split or "train", record[str(table.columns.image)], given)
 
 
-def _row(place: str, record: dict[str, Any], table: Table) -> dict[str, Any]:
-    columns = table.columns
-
-    def cell(column: str | None) -> Any:
-        return record.get(column or "")
-
-    id_column, nouns, best = columns.question_id or columns.id, cell(columns.nouns), cell(columns.best_answer)
-    if not isinstance(best, str) or re.match(r"\[\s*['\"{]", best):  # One answer may be "[0, 1]".
-        best = _listed(best)
-    elif "|" in best and all(parts := [part.strip() for part in best.split("|")]):
-        best = parts
-    row = question_fields(place, record, str(columns.question or columns.turns), _listed(nouns, bare=True))
-    row["question_id"] = id_field(place, record, id_column) if id_column in record else None
-    given = [_listed(cell(column)) for column in columns.answers if column in record]
-    if (
-        len(given) == 1
-        and isinstance(given[0], str)
-        and columns.answers[1:] == []
-        and re.search(r"^\[.*\]$|[|;]", given[0])
-    ):
-        given = [re.split(r"\s*[|;]\s*" if given[0][0] != "[" else r"\s*,\s*|(?<=\d) +(?=\d)", given[0].strip("[ ]"))]
-    people = [one for cells in given for one in (cells if isinstance(cells, list) else [cells])]
-    if isinstance(best, list):
-        people, best = people or best, None
-    people = [one for one in people if (one.get("answer") if isinstance(one, dict) else one) not in (None, "")]
-    if people or best is not None:
-        row |= answer_fields(place, people, best, cell(columns.answer_type))
-        row["method"] = cell(columns.method) if cell(columns.method) in _OUR_METHODS else "human"
-    if columns.program in record:
-        row["program"] = read_program(place, cell(columns.program))
-        return row | {"question_type": row["program"][-1]["function"]}
-    # Other datasets use this column for topics, which are no prefix of the question.
-    kind = str(cell(columns.question_type)).lower()
-    return row | {"question_type": kind if kind in QUESTION_TYPES else None}
+def _key_styles(tables: list[Table]) -> dict[Table, KeyStyle]:
+    """Tables with the same columns share a style, since a small split may not show its own."""
+    groups = defaultdict(list)
+    for table in tables:
+        if table.columns.choices:
+            groups[tuple(table.columns.choices), table.columns.best_answer].append(table)
+    styles = {}
+    for group in groups.values():
+        styles |= dict.fromkeys(group, find_key_style(group))
+    return styles
 
 
-def _listed(cell: Any, bare: bool = False) -> Any:
-    """A list that a CSV cell holds as `['a', 'b']` or, if `bare`, as `a, b`. Any other value stays as it is."""
-    if isinstance(cell, dict) and isinstance(cell.get("answer"), list):
-        return cell["answer"]
-    if isinstance(cell, str) and re.match(r"\[\s*(['\"{\d]|\]$)", cell) and cell.endswith("]") and len(cell) < 20_000:
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell, parse_float=Decimal)
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return ast.literal_eval(re.sub(r"(?<=['\"}])\s+(?=['\"{])", ", ", cell))  # NumPy writes no commas.
-    return re.split(r"\s*[,;|]\s*", cell) if bare and isinstance(cell, str) else cell
+def _without_stock_context(table: Table, rows: pa.Table) -> pa.Table:
+    """A line such as "You are a radiologist." that comes with most questions is an instruction, not context."""
+    if table.columns.context or rows["context"].null_count > len(rows) / 2 or not len(rows):
+        return rows
+    commonest = max(rows["context"].drop_null().value_counts().to_pylist(), key=lambda found: found["counts"])
+    has_it = pc.fill_null(pc.equal(rows["context"], commonest["values"]), False)
+    pictures = len(rows["image_id"].filter(has_it).unique())
+    if commonest["counts"] <= len(rows) / 2 or pictures < _PICTURES_FOR_A_STOCK_CONTEXT:
+        return rows
+    log.info("Taken for an instruction, since most questions of %s have it: %s", table.name, commonest["values"][:200])
+    return with_columns(rows, context=pc.if_else(has_it, None, rows["context"]))
 
 
-def _turns(place: str, turns: Any) -> Iterator[dict[str, Any]]:
-    """The Cauldron's conversations: an instruction follows each question, and each answer ends in a full stop."""
-    if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):
-        raise KddaugError(f"{place}: `texts` must be a list of records with `user` and `assistant`.")
-    for turn in turns:
-        question = text_field(place, turn, "user").strip().removeprefix("Question:").strip().partition("\n")[0]
-        answer = text_field(place, turn, "assistant").strip().removeprefix("Answer:").strip().removesuffix(".")
-        yield question_fields(place, {"user": question}, "user") | answer_fields(place, [answer]) | {"method": "human"}
+class _TableReader:
+    """`splits` gets the split of each row, or None where neither the table nor the picture gives one."""
+
+    def __init__(self, table: Table, maker: RowMaker, pictures: SourcePictures, picture_splits: PictureSplits) -> None:
+        self.splits: list[str | None] = []
+        self._table = table
+        self._maker = maker
+        self._pictures = pictures
+        self._picture_splits = picture_splits
+        self._image_of_row: dict[str, str] = {}
+
+    def rows(self, left_out: Counter[str]) -> Iterator[Record]:
+        for place, cells in self._table.records():
+            if record := self._maker.cleaned(cells):
+                try:
+                    yield self._row(place, record)
+                except LeftOut as reason:
+                    left_out[str(reason)] += 1
+
+    def _row(self, place: str, record: Record) -> Record:
+        table, columns = self._table, self._table.columns
+        cell = record.get(columns.image or "")
+        if columns.question not in record:
+            raise LeftOut("no question")
+        if isinstance(cell, list):
+            raise LeftOut("several pictures")
+        if cell is None and columns.image_id not in record:
+            raise LeftOut("no picture")
+        if not str(record.get(columns.language or "", "en")).lower().startswith("en"):
+            raise LeftOut(ANOTHER_LANGUAGE)
+        row = self._maker.row(place, record)
+
+        if isinstance(cell, int | Decimal | float | Unreadable):
+            cell = as_id(place, str(columns.image), cell)
+        given = as_id(place, columns.image_id, record[columns.image_id]) if columns.image_id in record else None
+        split = table.split
+        if columns.split:
+            split = columns.split.split_of(place, record.get(columns.split.name), table.split)
+        elif not split:
+            split = self._picture_splits.by_name(place, given if cell is None else cell)
+        row["image_id"] = self._image_id(place, record, split or "train", cell, given)
+        self.splits.append(split or self._picture_splits.by_file(self._pictures.files.get(row["image_id"])))
+        return row
+
+    def _image_id(self, place: str, record: Record, split: str, cell: Any, given: str | None) -> str:
+        """A table that holds its pictures may give, for a repeated one, the `index` of the row that has it."""
+        if isinstance(cell, str) and cell in self._image_of_row:
+            return self._image_of_row[cell]
+        image = self._pictures.identify(place, self._table, split, cell, given)
+        if isinstance(cell, bytes) and self._table.columns.row_number in record:
+            self._image_of_row[str(record[self._table.columns.row_number])] = image
+        return image

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from kddaug_hf.settings.base import option
 from kddaug_hf.settings.common import JoinSettings, SeedSettings
 
+SOURCE_FORMATS = ("vqa", "label-studio", "conversations", "nested", "wide", "linked", "headerless", "table")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ImportSettings(SeedSettings):
@@ -34,10 +36,14 @@ class ImportSettings(SeedSettings):
     families: str | None = option(
         None, "a YAML file that sorts bare attributes into families (default: common ones)", metavar="FILE", path=True
     )
+    format: str | None = option(None, "the layout of the questions (default: recognised)", choices=SOURCE_FORMATS)
     question_column: str | None = option(None, "a table's column of questions (default: recognised)", metavar="NAME")
     answer_column: str | None = option(None, "a table's column of answers (default: recognised)", metavar="NAME")
     image_column: str | None = option(
         None, "a table's column of pictures, paths or names (default: recognised)", metavar="NAME"
+    )
+    split_column: str | None = option(
+        None, "a table's column of splits, or `none` (default: recognised by its values)", metavar="NAME"
     )
     source_config: tuple[str, ...] = option((), "a config of a Hub dataset that has several", metavar="NAME")
     train_split: str | None = option(None, "the split to train on, in a source with no training split", metavar="SPLIT")
