@@ -42,9 +42,7 @@ def model_card(
         **({"model-index": eval_results_to_model_index(repo or title, results)} if results else {}),
         **record.get("card_metadata", {}),
     }
-    return render_card(
-        f"models/{record['kind']}.md.jinja", metadata, local, remote, repo=repo, version=version, **record
-    )
+    return render_card("model_of_kind.md.jinja", metadata, local, remote, repo=repo, version=version, **record)
 
 
 def _with_kind(record: dict[str, Any]) -> dict[str, Any]:

@@ -104,7 +104,9 @@ REVIEW_CONFIGS = {
 EXPORT_MARK = ".kddaug-"  # With the format, it names a file in every exported folder.
 SHEET_COLUMNS = ("image_id", "question", "answer", "confidence", "method", "source_question_id")
 # Names that an augmented config cannot take.
-RESERVED = frozenset({*SOURCE_CONFIGS, *REVIEW_CONFIGS, "teacher", COMPARISON, "control", "prior", "default", "all"})
+RESERVED = frozenset(
+    {*SOURCE_CONFIGS, *REVIEW_CONFIGS, "teacher", COMPARISON, "control", "prior", "untuned", "default", "all"}
+)
 
 
 def schema_of(config: str, record: Mapping[str, Any] | None = None) -> pa.Schema:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import pyarrow as pa
 from PIL import Image
 from torch import nn
-from torch.optim import Optimizer
+from torch.optim import Adam, Optimizer
 
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
@@ -70,9 +70,9 @@ class Student(ABC):
     def identity(self) -> str:
         """Changes whenever the student's answers could, so also with every step of training."""
 
-    @abstractmethod
     def describe(self, corpus: Corpus) -> dict[str, Any]:
         """Its part of `training.json`: a `title`, any `card_metadata`, and what `load` and its card's template read."""
+        return {"title": self.kind}
 
     # Training it.
 
@@ -88,9 +88,10 @@ class Student(ABC):
         """The student that goes on with the rows of `configs`, if that takes another vocabulary or loss."""
         return self
 
-    @abstractmethod
     def optimizer(self, learning_rate: float) -> Optimizer:
         """Its groups may have different rates; the loop scales them all alike."""
+        trained = [weights for weights in self.network.parameters() if weights.requires_grad]
+        return Adam(trained, learning_rate, fused=True)
 
     @abstractmethod
     def examples(self, corpus: Corpus, tables: Iterable[pa.Table], settings: TrainSettings) -> Examples:

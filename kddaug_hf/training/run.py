@@ -11,7 +11,6 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.storage import StoredModel, require_model_folder, save_model
-from kddaug_hf.progress import log
 from kddaug_hf.settings.training import FROM_SCRATCH, TrainSettings
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.students.base import Student
@@ -100,7 +99,6 @@ def _train_phase(
     dtype = compute_dtype(settings.precision)
     inputs = [rows_digest, corpus.digest(student.needs), student.identity, examples.identity]
     checkpoint = corpus.work / "checkpoints" / f"{digest(VERSION, inputs, phase, dtype, settings.dropout)}.safetensors"
-    log.info("Training the %s phase on %s rows.", phase.name, f"{len(examples):,}")
     return {
         **fit(student, examples, phase, dtype, checkpoint),
         "epochs": round(phase.epochs, 3),

@@ -47,11 +47,12 @@ def fit(student: Student, examples: Examples, phase: Phase, dtype: torch.dtype, 
     progress: dict[str, float] = {"steps": 0, "rows": 0, "seconds": 0}
     if checkpoint.exists():
         progress = load_checkpoint(checkpoint, network, optimizer)
-        log.info("%s: continuing from step %d of %d.", phase.name, progress["steps"], steps)
+    first = int(progress["steps"])
+    _announce(phase, len(examples), first)
     state.wait_for_everyone()
     broadcast([weights.data for weights in parameters])
 
-    first, started = int(progress["steps"]), time.monotonic() - progress["seconds"]
+    started = time.monotonic() - progress["seconds"]
     saved, losses = time.monotonic(), []
     batches = _read_ahead(examples, islice(examples.order(phase, first), steps - first), phase)
     rows_bar = bar(f"Training rows ({phase.name})", total=phase.rows_seen(len(examples)), done=int(progress["rows"]))
@@ -91,6 +92,16 @@ def fit(student: Student, examples: Examples, phase: Phase, dtype: torch.dtype, 
         "seconds": round(progress["seconds"], 2),
         "resumed_from": first,
     }
+
+
+def _announce(phase: Phase, rows: int, first_step: int) -> None:
+    steps = phase.steps(rows)
+    if first_step == steps:
+        log.info("The %s phase was trained before, and is reused.", phase.name)
+    elif first_step:
+        log.info("Continuing the %s phase from step %d of %d.", phase.name, first_step, steps)
+    else:
+        log.info("Training the %s phase on %s rows, in %s steps.", phase.name, f"{rows:,}", f"{steps:,}")
 
 
 def _read_ahead(examples: Examples, order: Iterable[np.ndarray], phase: Phase) -> Iterator[tuple[int, MicroBatches]]:
