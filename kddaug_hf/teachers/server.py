@@ -94,7 +94,7 @@ class ServerTeacher:
                 stop.set()
 
     def _send(self, request: _Request, stop: threading.Event) -> None:
-        content = [
+        content: list[dict[str, Any]] = [
             {"type": "image_url", "image_url": {"url": request.picture_url}},
             {"type": "text", "text": chat_prompt(request.row)},
         ]

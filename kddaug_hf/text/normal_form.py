@@ -28,8 +28,8 @@ _DIGITS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS)}
 _NUMBER_WORD = re.compile(rf"(?!(?<=[a-z] )one$)\b(?:{'|'.join(sorted(_DIGITS, key=len, reverse=True))})\b(?!')")
 
 # Full-width characters, curly quotes and dashes. NFKC would go too far: it makes 102 of 10 squared.
-_PLAIN_CHARACTERS = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFF01, 0xFFEF)}
-_PLAIN_CHARACTERS |= str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2212\u3002", "''\"\"----.")
+_FULL_WIDTH = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFF01, 0xFFEF)}
+_PLAIN_CHARACTERS = _FULL_WIDTH | str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2212\u3002", "''\"\"----.")
 
 _LETTER = r"[^\W\d_]"
 _BEFORE_AN_ARTICLE = r"(?:^|(?<=ing )|(?<=\b(?:in|on|at|of|to|by|is) )|(?<=\b(?:for|and) )|(?<=\b(?:with|from) ))"
