@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import math
+import shutil
 import socket
 import subprocess
 import sys
@@ -241,6 +242,21 @@ def test_augment_asks_each_pair_once_and_records_no_address_or_password(server, 
         assert b"hidden%21" not in text and b"hidden!" not in text and b"127.0.0.1" not in text
     assert Corpus(corpus).configs["served"]["settings"]["teacher"] == ["looker (on a server)"]
     assert not is_server(public_name(f"{server.url}#{server.name}"))
+
+
+def test_evaluate_scores_a_server_within_the_limit_on_requests(server, imported, tmp_path):
+    only_one = threading.Lock()
+
+    def reply(asked):
+        if not only_one.acquire(blocking=False):
+            return failure(400, "two at once")
+        time.sleep(0.02)
+        only_one.release()
+        return completion("No, it is not.")
+
+    server.reply = reply
+    corpus = shutil.copytree(imported, tmp_path / "corpus")
+    assert kddaug_hf.evaluate(server.name, corpus, split="train", server_requests=1)["overall"] == 100
 
 
 def test_a_real_transformers_server_answers(tiny, pictures, tmp_path, monkeypatch):

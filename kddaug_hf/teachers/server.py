@@ -104,7 +104,7 @@ class ServerTeacher:
 
 
 def _load(name: str, corpus: Corpus, settings: ModelSettings) -> LoadedTeacher:
-    teacher = ServerTeacher(name, PictureStore(corpus), side=settings.picture_size or LONGEST_SIDE)
+    teacher = ServerTeacher(name, PictureStore(corpus), settings.server_requests, settings.picture_size or LONGEST_SIDE)
     teacher.client.check()
     return LoadedTeacher(teacher, {"name": public_name(name), "revision": "unknown"})
 
