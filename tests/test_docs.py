@@ -7,13 +7,14 @@ import pytest
 
 from kddaug_hf import Corpus, KddaugError, Recipe, augment, evaluate
 from kddaug_hf.cli.main import build_parser
+from kddaug_hf.students.kinds import KINDS
 from kddaug_hf.transforms import Compose, Rules, select_questions
 from sources import ROOT, snippets
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_python_snippets_run_and_give_the_recipes_pairs(corpus, monkeypatch):
+def test_the_python_snippets_run_and_give_the_recipes_pairs(corpus, monkeypatch, request):
     monkeypatch.chdir(corpus.parent)
     variables = {}
     for snippet in snippets((ROOT / "docs/python.md").read_text()):
@@ -21,7 +22,8 @@ def test_the_python_snippets_run_and_give_the_recipes_pairs(corpus, monkeypatch)
     labelled = variables["labelled"]
     assert sorted(labelled["question_id"]) == sorted(variables["corpus"].dataset("basic")["question_id"])
 
-    variables = {}
+    variables, known = {}, list(KINDS)
+    request.addfinalizer(lambda: KINDS.__setitem__(slice(None), known))
     for snippet in snippets((ROOT / "docs/extending.md").read_text()):
         exec(snippet, variables)
     assert set(variables["guessed"]["counts"]) == {"yes/no"}
@@ -31,6 +33,7 @@ def test_the_python_snippets_run_and_give_the_recipes_pairs(corpus, monkeypatch)
     assert (
         0 < variables["counted"]["rows"] == sum(len(row["question"].split()) <= 5 for row in counting) < len(counting)
     )
+    assert variables["tint_scores"]["yes/no"] > 0 == variables["tint_scores"]["number"]
     record = json.loads((corpus.parent / "bag/training.json").read_text())
     assert variables["scores"]["overall"] == record["scores"][-1]["overall"] > 0
     with pytest.raises(KddaugError, match="is a Bag; name its class with --student"):

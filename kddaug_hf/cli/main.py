@@ -32,8 +32,9 @@ class Command(NamedTuple):
     usual: tuple[str, ...] = ()
 
 
-_CORPUS, _MODEL = "a corpus: a folder or org/name@tag", "a model: a folder or org/name@tag"
+_CORPUS, _MODEL = "a corpus: a folder or org/name@tag", "a model: one of ours, a pretrained one, or URL#NAME"
 _SOURCE = "a folder, a table of questions, or a Hub dataset"
+_DATA = f"a corpus, or {_SOURCE}"
 COMMANDS = {
     "demo": Command(
         "run a generated sample through everything, with no download",
@@ -49,18 +50,18 @@ COMMANDS = {
     "augment": Command(
         "add a config of new, model-labelled rows",
         "augment", augmenting.AugmentSettings, "augmenting:show_augment",
-        {"source": f"a corpus, or {_SOURCE}", "[--out]": "the corpus folder to write (default: SOURCE)"},
+        {"source": _DATA, "[--out]": "the corpus folder to write (default: SOURCE)"},
         usual=("unlabelled", "validation", "teacher", "recipe", "max_rows", "dry_run"),
     ),
     "train": Command(
         "train a student",
         "train", training.TrainSettings, "training:show_train",
-        {"corpus": _CORPUS, "--out": "the model folder to write"},
+        {"corpus": _DATA, "--out": "the model folder to write"},
         usual=("model", "augmented", "epochs"),
     ),
     "evaluate": Command(
         "measure a model's accuracy",
-        "evaluate", training.EvaluateSettings, "training:show_scores", {"model": _MODEL, "corpus": _CORPUS},
+        "evaluate", training.EvaluateSettings, "training:show_scores", {"model": _MODEL, "corpus": _DATA},
     ),
     "predict": Command(
         "ask a student about a picture",
@@ -73,10 +74,10 @@ COMMANDS = {
         {"predictions": "a JSON list of {question_id, answer}", "corpus": f"{_CORPUS}, or a folder of VQA files"},
     ),
     "compare": Command(
-        "train students with and without each config, and tabulate their accuracy",
+        "train students with and without each config, and say whether its rows help",
         "compare", training.CompareSettings, "training:show_comparison",
-        {"corpus": _CORPUS, "[--out]": "a folder for the table and its plot (default: comparison, in the corpus)"},
-        usual=("model", "augmented", "seeds"),
+        {"corpus": _DATA, "[--out]": "a folder for the table and its plot (default: comparison, in the corpus)"},
+        usual=("model", "augmented", "seeds", "validation_only"),
     ),
     "subset": Command(
         "make a corpus with a share of the training images",
@@ -116,8 +117,8 @@ def build_parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=command.summary, description=command.summary, allow_abbrev=False)
         for argument, text in command.arguments.items():
             if argument.strip("[]")[0].isalpha():
-                name = argument.strip("[]")
-                sub.add_argument(name, metavar=name.upper(), nargs="?" if argument[0] == "[" else None, help=text)
+                bare = argument.strip("[]")
+                sub.add_argument(bare, metavar=bare.upper(), nargs="?" if argument[0] == "[" else None, help=text)
             else:
                 kind = float if argument in command.numbers else str
                 sub.add_argument(argument.strip("[]"), required=argument[0] != "[", type=kind, help=text)

@@ -18,26 +18,14 @@ from kddaug_hf.models.pretrained import describe, load_frozen, load_part, load_p
 from kddaug_hf.models.prompts import asked_rows, question_text, short_answer
 from kddaug_hf.settings.names import is_hub_id
 from kddaug_hf.settings.training import ModelSettings
+from kddaug_hf.students.pretrained.teacher import NetworkTeacher
 from kddaug_hf.teachers.base import Candidate, LoadedTeacher, Teacher, TeacherKind
 from kddaug_hf.teachers.cache import with_cache
 from kddaug_hf.training.randomness import seeded
 
 _LONGEST_QUESTION, _LONGEST_ANSWER = 40, 12
 _BATCH, _MOST_LABELS = 32, 20
-_HINT = "Name another with --teacher, or train one on your data with --train-teacher."
-
-
-class NetworkTeacher:
-    """BLIP or a chat model, which encodes each picture once for all its questions."""
-
-    needs = "images"
-
-    def __init__(self, name: str, pictures: PictureStore, precision: str | None) -> None:
-        self.network, self._pictures = load_network(name, precision), pictures
-        self.identity = self.network.identity
-
-    def answer(self, pairs: pa.Table) -> list[list[Candidate]]:
-        return self.network.answer(self._pictures, pairs)
+_HINT = "Check its name. In `augment`, --train-teacher trains a teacher on your data instead."
 
 
 class _StockTeacher:
@@ -109,10 +97,13 @@ class WritingTeacher(_StockTeacher):
         return [Candidate(answer, probability)] if answer else []
 
 
-def picture_teacher(name: str, pictures: PictureStore, precision: str | None = None) -> Teacher:
+def picture_teacher(
+    name: str, pictures: PictureStore, precision: str | None = None, picture_size: int | None = None
+) -> Teacher:
     """The teacher for a chat model, or for any model that `AutoModelForVisualQuestionAnswering` loads."""
     if is_answering_network(name):
-        return NetworkTeacher(name, pictures, precision)
+        network = load_network(name, precision, picture_size)
+        return NetworkTeacher(network, pictures, network.identity)
     if hasattr(load_part(AutoConfig, name, _HINT), "text_config"):
         return WritingTeacher(name, pictures, precision)
     return LabelTeacher(name, pictures, precision)
@@ -127,7 +118,7 @@ def _needs(name: str) -> str:
 
 
 def _load(name: str, corpus: Corpus, settings: ModelSettings) -> LoadedTeacher:
-    teacher = picture_teacher(name, PictureStore(corpus), settings.precision)
+    teacher = picture_teacher(name, PictureStore(corpus), settings.precision, settings.picture_size)
     return LoadedTeacher(with_cache(teacher, corpus), describe(name))
 
 
