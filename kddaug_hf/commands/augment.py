@@ -1,13 +1,9 @@
 """`kddaug augment`: import and detect if needed, then add a config of new rows."""
 
-from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import pyarrow.compute as pc
-
-from kddaug_hf.arrays import count_values
 from kddaug_hf.atomic import require_ours, require_replaceable, scratch_near
 from kddaug_hf.commands.add_unlabelled import add_unlabelled
 from kddaug_hf.commands.import_corpus import import_corpus, import_losses
@@ -24,6 +20,7 @@ from kddaug_hf.pipeline.run import Run
 from kddaug_hf.progress import log
 from kddaug_hf.recipes.catalogue import default_recipe, named_recipe, require_fitting_settings, unused_options
 from kddaug_hf.report.page import REPORT, SIGNATURE
+from kddaug_hf.reviews.applying import write_reviewed
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.settings.base import command, flag
 from kddaug_hf.settings.names import is_hub_id
@@ -62,14 +59,16 @@ def augment(source: str | Path, out: str | Path | None = None, *, settings: Augm
             _write_config(corpus, name, _record(run, recipe, steps), rows)
             write_report(corpus.folder)
         processes().wait_for_everyone()
+    written = Corpus(corpus.folder).configs[name]
+    review_steps = [step | {"seconds": 0.0} for step in written["steps"][len(steps) :]]
     return {
         "corpus": str(corpus.folder),
         "report": str(corpus.folder / REPORT),
         "config": name,
-        "rows": rows.rows,
-        "counts": Corpus(corpus.folder).configs[name]["counts"],
+        "rows": written["splits"]["train"]["rows"],
+        "counts": written["counts"],
         **{key: run.record[key] for key in ("plan", "audit", "decisions")},
-        "steps": steps,
+        "steps": steps + review_steps,
         **import_losses(corpus),
     }
 
@@ -153,17 +152,6 @@ def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSetting
 
 
 def _write_config(corpus: Corpus, name: str, record: dict[str, Any], shards: Shards) -> None:
-    counts, examples = Counter[str](), dict[str, Any]()
     with update_corpus(corpus.folder) as update:
         update.replace(name, **record)
-        for rows in shards.tables():
-            counts.update(count_values(rows["method"]))
-            for method in counts.keys() - examples.keys():
-                examples[method] = (
-                    rows.select(["question", "answer"]).filter(pc.equal(rows["method"], method))[:1].to_pylist()[0]
-                )
-            update.split(name).append(rows)
-        update.manifest["configs"][name] |= {
-            "counts": dict(counts.most_common()),
-            "examples": dict(sorted(examples.items())),
-        }
+        write_reviewed(update, name, shards.tables)
