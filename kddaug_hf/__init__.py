@@ -18,6 +18,7 @@ _EXPORTS = {
     "compare": "commands.compare",
     "subset": "commands.subset",
     "resplit": "commands.resplit",
+    "review": "commands.review",
     "push": "commands.push",
     "export": "commands.export",
     "write_report": "commands.report",

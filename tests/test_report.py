@@ -1,10 +1,8 @@
 """The report and the cards."""
 
 import html
-import os
 import re
 import shutil
-import subprocess
 
 import pytest
 from markdown_it import MarkdownIt
@@ -70,21 +68,18 @@ def test_distributions_give_each_answers_share(augmented):
         assert bar["shares"] == pytest.approx([100 * answers.count(a) / len(answers) for a in kind["answers"]])
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_gallery_filters_in_a_browser(augmented, tmp_path):
-    page = (augmented / "report.html").read_text().replace("<option>color", "<option selected>color")
-    (tmp_path / "page.html").write_text(page.replace('name="words"', 'name="words" value="CIRCLE what"'))
-    command = "chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking".split()
-    command += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    command += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    dom = subprocess.run(
-        [*command, (tmp_path / "page.html").as_uri()], capture_output=True, text=True, timeout=90
-    ).stdout
-    rows = gallery(Corpus(augmented), "basic")
-    expected = sum(r["method"] == "color" and "circle" in r["question"] for r in rows)
-    assert 0 < expected < len(rows)
-    assert f"{expected} of {len(rows)} shown" in dom
-    assert dom.count('hidden=""') == len(rows) - expected
+def test_the_report_opens_with_three_sentences_and_shows_dropped_rows(augmented):
+    page, record = (augmented / "report.html").read_text(), Corpus(augmented).configs["basic"]
+    added, trust, advice = re.findall("<p>(.*?)</p>", re.search('<div class="panel opening">.*', page)[0])
+    assert f"added {record['splits']['train']['rows']:,} model-labelled rows" in added
+    assert f"scored {record['audit']['accuracy']:.0f}%" in trust
+    assert "<code>kddaug review CORPUS" in advice
+    examples = [row for step in record["steps"] for rows in step["examples"].values() for row in rows]
+    shown = re.findall("<figure>(.*?)</figure>", page, re.DOTALL)
+    assert len(shown) == len(examples) > 0
+    for figure, example in zip(shown, examples, strict=True):
+        assert example["question"] in figure
+        assert ("<img" in figure) == ("image_id" in example)
 
 
 def test_a_report_replaces_only_a_report(augmented, tmp_path):

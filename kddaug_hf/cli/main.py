@@ -13,7 +13,7 @@ import kddaug_hf
 from kddaug_hf.cli.options import add_options, read_options
 from kddaug_hf.cli.process import report_progress, set_up_process
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.settings import augmenting, common, importing, sharing, training
+from kddaug_hf.settings import augmenting, common, importing, reviewing, sharing, training
 from kddaug_hf.settings.base import Settings
 
 
@@ -94,6 +94,15 @@ COMMANDS = {
         "write the HTML page that shows the new rows",
         "write_report", common.JoinSettings, "sharing:show_written",
         {"corpus": _CORPUS, "[--out]": "the file to write (default: report.html in the corpus's folder, or here)"},
+    ),
+    "review": Command(
+        "write a page in which to keep, drop or fix new rows, or apply its decisions",
+        "review", reviewing.ReviewSettings, "reviewing:show_review",
+        {
+            "corpus": _CORPUS,
+            "[decisions]": "the file that the page saved, or an edited CSV export, to apply",
+            "[--out]": "the page to write (default: review.html in the corpus's folder, or here)",
+        },
     ),
     "export": Command(
         "write a config in another tool's format",

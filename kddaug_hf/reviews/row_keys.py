@@ -3,6 +3,7 @@
 A spreadsheet rounds long ids, strips leading zeros and turns answers into dates, but it leaves this text alone.
 """
 
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -36,7 +37,8 @@ def _escaped(field: str) -> str:
 
 
 def _checksum(fields: str, question: str) -> str:
-    return xxhash.xxh32_hexdigest(f"{fields} {question_key(question)}".encode(errors="replace"))
+    asked = question_key(unicodedata.normalize("NFC", question))  # An editor may store accents either way.
+    return xxhash.xxh32_hexdigest(f"{fields} {asked}".encode(errors="replace"))
 
 
 def read_key(text: str, question: str, place: str) -> RowKey:
@@ -44,7 +46,7 @@ def read_key(text: str, question: str, place: str) -> RowKey:
     fields, _, checksum = text.rpartition("/")
     prefix, *parts = fields.split("/")
     if prefix != _PREFIX or len(parts) != len(RowKey._fields):
-        raise KddaugError(f"{place}: the row's key is damaged. Leave `row_key` as it was written.")
+        raise KddaugError(f"{place}: its `row_key` is missing or damaged; the file may be cut short.")
     if checksum != _checksum(fields, question):
         raise KddaugError(
             f"{place}: the question does not go with its `row_key`. If the question was edited, put it back: a review "
