@@ -37,7 +37,7 @@ def orientation_of(file: Image.Image, content: bytes) -> int:
     """How the open `file` must be turned, as an EXIF value from 1 to 8."""
     if file.format == "PNG" and not _PNG_METADATA.search(content):
         return UPRIGHT  # Pillow would decode all the pixels, to look for metadata behind them.
-    orientation = file.getexif().get(ExifTags.Base.Orientation)
+    orientation = file.getexif().get(ExifTags.Base.Orientation, UPRIGHT)
     return int(orientation) if orientation in range(1, 9) else UPRIGHT
 
 
