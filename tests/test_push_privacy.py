@@ -104,3 +104,20 @@ def test_a_model_of_any_kind_goes_up_without_local_names(hub, repo, tmp_path, mo
     files = hub.repos["model", repo].files("v2")
     assert set(files) == {".gitattributes", "README.md", "training.json", *adapter}
     assert json.loads(files["adapter_config.json"]) == {"base_model_name_or_path": "base"}
+
+
+def test_reviews_go_up_with_their_reviewers_names_unless_left_out(hub, repo, corpus, tmp_path):
+    first = Corpus(corpus).table("basic")["question_id"][0]
+    (tmp_path / "sheet.csv").write_text(f"question_id,decision\n{first},drop\n")
+    kddaug_hf.review(corpus, tmp_path / "sheet.csv", reviewer=TEXT)
+    push(corpus, repo, "v1")
+    assert load_dataset(repo, "reviews", revision="v1", split="train")["reviewer"][:] == [TEXT]
+    card = hub.repos["dataset", repo].files("v1")["README.md"].decode()
+    assert f"1 row was reviewed by {TEXT}" in card
+    assert "no person has checked" not in card
+
+    push(corpus, repo, "v2", without="reviews,features")
+    files = hub.repos["dataset", repo].files("v2")
+    assert not [name for name in files if name.startswith(("reviews/", "set_aside/"))]
+    assert SECRET not in readable(files)
+    assert "1 row was reviewed by an unnamed reviewer" in files["README.md"].decode()
