@@ -76,12 +76,13 @@ def test_packed_answers_equal_stock_generate(folder, monkeypatch, pack_tokens):
 
 def test_a_saved_adapter_gives_the_same_answers_with_peft_alone(folder, tmp_path):
     network = BlipNetwork(folder, torch.float32)
-    with_adapter(network, network.lora_targets).save_pretrained(tmp_path)
+    with_adapter(network, network.lora_targets).save_pretrained(tmp_path, save_embedding_layers=False)
     colleagues = PeftModel.from_pretrained(BlipForQuestionAnswering.from_pretrained(folder), tmp_path)
     assert_answers_are_stock(network, colleagues)
 
 
-def test_further_candidates_have_the_probability_that_the_stock_model_gives_them(folder):
+def test_further_candidates_have_the_probability_that_the_stock_model_gives_them(folder, monkeypatch):
+    monkeypatch.setattr("kddaug_hf.models.blip.answers._LEAST_PROBABILITY", 0)
     network = BlipNetwork(folder, torch.float32)
     pictures = NoisePictures()
     checked = 0
@@ -96,11 +97,9 @@ def test_further_candidates_have_the_probability_that_the_stock_model_gives_them
     assert checked >= 3
 
 
-@pytest.mark.parametrize("frozen_layers", [0, 1])
-def test_packed_loss_and_gradients_equal_one_row_at_a_time(folder, frozen_layers):
+def test_packed_loss_and_gradients_equal_one_row_at_a_time(folder):
     network = BlipNetwork(folder, torch.float32)
-    frozen = tuple(f"text_encoder.encoder.layer.{index}." for index in range(frozen_layers))
-    with_adapter(network, [name for name in network.lora_targets if not name.startswith(frozen)])
+    with_adapter(network, network.lora_targets)
     trained = [parameter for parameter in network.module.parameters() if parameter.requires_grad]
     pictures = NoisePictures()
     expected = sum(

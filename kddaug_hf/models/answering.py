@@ -51,6 +51,10 @@ class TuningDefaults:
     lora_alpha: int = 32
 
 
+class Answerer(Protocol):
+    def answer(self, pictures: Pictures, pairs: pa.Table) -> list[list[Candidate]]: ...
+
+
 class AnsweringNetwork(Protocol):
     """A pretrained model that answers questions about pictures.
 
@@ -72,6 +76,10 @@ class AnsweringNetwork(Protocol):
 
         `pairs` has `image_id` and `question`, perhaps `context` and `choices`, and any order and length.
         """
+        ...
+
+    def prepare(self, pictures: Pictures, rows: pa.Table) -> None:
+        """Do now any work on training `rows` that is faster for all of them together."""
         ...
 
     def loss(self, pictures: Pictures, rows: pa.Table) -> Tensor:

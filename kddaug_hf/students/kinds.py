@@ -12,13 +12,14 @@ from kddaug_hf.settings.training import MODELS, ModelSettings, TrainSettings
 from kddaug_hf.steps.perception import require_detected
 from kddaug_hf.students.base import Student
 from kddaug_hf.students.engine.student import EngineStudent
+from kddaug_hf.students.fitted import FittedStudent
 from kddaug_hf.students.own import OwnStudent
 from kddaug_hf.students.pretrained.student import PretrainedStudent
 from kddaug_hf.students.updn.student import UpDnStudent
 from kddaug_hf.teachers.base import Teacher
 from kddaug_hf.training.seen_rows import require_unseen
 
-KINDS: list[type[Student]] = [OwnStudent, EngineStudent, UpDnStudent, PretrainedStudent]
+KINDS: list[type[Student]] = [OwnStudent, EngineStudent, UpDnStudent, FittedStudent, PretrainedStudent]
 
 
 def with_default_model(corpus: Corpus, settings: TrainSettings) -> TrainSettings:

@@ -22,6 +22,7 @@ from kddaug_hf.transforms.sample import Sample
 from kddaug_hf.transforms.screen import Screen
 from kddaug_hf.transforms.selection import select_every_question, select_questions
 from kddaug_hf.transforms.shortlist import Shortlist
+from kddaug_hf.transforms.similar import SimilarQuestions
 from kddaug_hf.transforms.skip_methods import SkipMethods
 from kddaug_hf.transforms.templates import Templates
 from kddaug_hf.transforms.variants import questions_with_variants
@@ -49,6 +50,7 @@ __all__ = [
     "Screen",
     "SentenceEncoder",
     "Shortlist",
+    "SimilarQuestions",
     "SkipMethods",
     "Templates",
     "WiderRules",

@@ -11,7 +11,7 @@ from kddaug_hf.models.blip.layers import KeysAndValues, answer_layer, attention_
 from kddaug_hf.models.blip.questions import EncodedQuestions, Tokens
 
 LONGEST_ANSWER = 20
-# A first token less likely than this starts no candidate, unless it is the likeliest.
+# An answer less likely than this is given up, unless it is the greedy one.
 _LEAST_PROBABILITY = 0.02
 
 
@@ -88,14 +88,15 @@ def likeliest_answers(model: Any, questions: EncodedQuestions, count: int) -> li
     is_kept[:, 0] = True
 
     # From here on, a tensor has one entry for each branch, or for each branch that is still `live`.
-    branch_rows = is_kept.nonzero()[:, 0]
+    branch_rows, ranks = is_kept.nonzero().T
     tokens = best.indices[is_kept]
     totals = best.values[is_kept]
     written: list[list[int]] = [[] for _ in branch_rows]
     live = torch.arange(len(branch_rows), device=device)
     visible = visible[branch_rows]
     for position in range(1, LONGEST_ANSWER + 1):
-        goes_on = tokens != model.config.text_config.sep_token_id
+        is_wanted = (ranks == 0) | (totals.exp() >= _LEAST_PROBABILITY)
+        goes_on = is_wanted[live] & (tokens != model.config.text_config.sep_token_id)
         live = live[goes_on]
         tokens = tokens[goes_on]
         for branch, token in zip(live.tolist(), tokens.tolist(), strict=True):
@@ -108,5 +109,6 @@ def likeliest_answers(model: Any, questions: EncodedQuestions, count: int) -> li
 
     answers: list[list[tuple[Tokens, float]]] = [[] for _ in range(questions.count)]
     for row, answer, probability in zip(branch_rows.tolist(), written, totals.exp().tolist(), strict=True):
-        answers[row].append((tuple(answer), probability))
+        if not answers[row] or probability >= _LEAST_PROBABILITY:
+            answers[row].append((tuple(answer), probability))
     return answers

@@ -25,12 +25,13 @@ from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.models.picture_cache import PictureCache
 from kddaug_hf.models.pretrained import load_frozen, load_processor, revision_of
 from kddaug_hf.models.prompts import asked_rows, question_text
+from kddaug_hf.progress import bar
 from kddaug_hf.teachers.base import Candidate
 
 _HINT = "Name a BLIP model that was trained to answer questions."
 # Larger packs use the weights no better, and their attention grows with the square of their length.
 _PACK_TOKENS = 448
-_TUNED_QUESTION_LAYERS = 4
+_FROZEN_SHARE = 2 / 3  # Of the question encoder's layers, the lowest. What they compute is reused in every epoch.
 _TUNED_PARTS = (
     "attention.self.query",
     "attention.self.key",
@@ -47,18 +48,20 @@ class BlipNetwork:
     """The `BlipForQuestionAnswering` model called `name`, with its weights in `dtype`."""
 
     kind = "blip"
-    defaults = TuningDefaults(epochs=6, learning_rate=1e-3, batch_size=32, rows_per_picture=4)
+    defaults = TuningDefaults(epochs=6, learning_rate=2e-3, batch_size=32, rows_per_picture=4)
 
     def __init__(self, name: str, dtype: torch.dtype) -> None:
         self.module = load_frozen(BlipForQuestionAnswering, name, _HINT, dtype)
         self.processor = load_processor(name, _HINT)
         self.processor_options: dict[str, Any] = {}
         self.identity = digest(self.kind, revision_of(name), dtype, self.module.device.type)
-        self.lora_targets = _lora_targets(self.module.config.text_config.num_hidden_layers)
+        layers = self.module.config.text_config.num_hidden_layers
+        frozen_layers = round(_FROZEN_SHARE * layers)
+        self.lora_targets = _lora_targets(frozen_layers, layers)
         self.is_tuned = False
         self._dtype = dtype
         self._encoded_pictures = PictureCache(self.identity)
-        self._encode_questions = QuestionEncoder(self.module.text_encoder)
+        self._encode_questions = QuestionEncoder(self.module.text_encoder, frozen_layers)
 
     @torch.no_grad()
     def patches(self, pictures: Pictures, image: str) -> Tensor:
@@ -81,6 +84,26 @@ class BlipNetwork:
                 texts = [(self._text_of(tokens), probability) for tokens, probability in answers]
                 candidates[position] = merged_candidates(texts)
         return candidates
+
+    @torch.no_grad()
+    def pair_vectors(self, pictures: Pictures, pairs: pa.Table) -> Tensor:
+        """What the question encoder makes of each question with its picture: its mean state, (pairs, size)."""
+        vectors = torch.empty(len(pairs), self.module.config.text_config.hidden_size)
+        for positions, pack in self._packs(pictures, pairs):
+            questions = self._encode_questions(pack, training=False)
+            by_question = questions.states.float().split(questions.rows.bincount().tolist())
+            vectors[positions] = torch.stack([states.mean(0) for states in by_question]).cpu()
+        return vectors
+
+    @torch.no_grad()
+    def prepare(self, pictures: Pictures, rows: pa.Table) -> None:
+        """Run the frozen layers on training `rows` now, with each picture's rows together, which is much faster."""
+        with bar("Encoding rows", total=len(rows)) as progress:
+            for positions, pack in self._packs(pictures, rows):
+                if self._encode_questions.is_full:
+                    break
+                self._encode_questions.lower_states(pack)
+                progress.update(len(positions))
 
     def loss(self, pictures: Pictures, rows: pa.Table) -> Tensor:
         """The mean over `rows` of their answers' weighted negative log-likelihood."""
@@ -131,12 +154,12 @@ class BlipNetwork:
         return mend(self.processor.tokenizer.decode(tokens, skip_special_tokens=True))
 
 
-def _lora_targets(layers: int) -> list[str]:
-    """The decoder, and the question encoder's top layers. What the layers below compute can then be cached."""
-    top = range(max(0, layers - _TUNED_QUESTION_LAYERS), layers)
-    question_side = [f"text_encoder.encoder.layer.{index}.{part}" for index in top for part in _TUNED_PARTS]
-    answer_parts = (*_TUNED_PARTS, "crossattention.self.key", "crossattention.self.value")
-    answer_side = [
-        f"text_decoder.bert.encoder.layer.{index}.{part}" for index in range(layers) for part in answer_parts
-    ]
-    return question_side + answer_side
+def _lora_targets(frozen_layers: int, layers: int) -> list[str]:
+    """The question encoder above its frozen layers, the decoder, and the head, which learns the user's words."""
+    targets = ["text_decoder.cls.predictions.transform.dense", "text_decoder.cls.predictions.decoder"]
+    for index in range(frozen_layers, layers):
+        targets += [f"text_encoder.encoder.layer.{index}.{part}" for part in _TUNED_PARTS]
+    for index in range(layers):
+        parts = (*_TUNED_PARTS, "crossattention.self.key", "crossattention.self.value")
+        targets += [f"text_decoder.bert.encoder.layer.{index}.{part}" for part in parts]
+    return targets

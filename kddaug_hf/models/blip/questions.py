@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from kddaug_hf.models.blip.layers import KeysAndValues, attention_mask, project_keys_and_values, question_layer
 
 Tokens = tuple[int, ...]
 
 _QUESTION_CACHE_BYTES = 512 << 20
-_PICTURE_CACHE_BYTES = 2560 << 20
+_PICTURE_CACHE_BYTES = 2200 << 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class MemoryCache:
     """Tensors kept until they fill `size` bytes. Nothing is evicted: each epoch would evict what the next one needs."""
 
     def __init__(self, size: int) -> None:
+        self.is_full = False
         self._room = size
         self._kept: dict[Hashable, tuple[Tensor, ...]] = {}
 
@@ -45,53 +46,52 @@ class MemoryCache:
 
     def put(self, key: Hashable, *tensors: Tensor) -> None:
         size = sum(tensor.nbytes for tensor in tensors)
-        if size <= self._room and key not in self._kept:
+        if size > self._room:
+            self.is_full = True
+        elif key not in self._kept:
             self._kept[key] = tensors
             self._room -= size
 
 
-def _is_trained(module: nn.Module) -> bool:
-    return any(parameter.requires_grad for parameter in module.parameters())
-
-
 class QuestionEncoder:
-    """Runs `text_encoder`. While a model is trained, what its frozen parts compute is kept for later epochs."""
+    """Runs `text_encoder`, whose `frozen_layers` lowest layers never change, so that their output can be kept."""
 
-    def __init__(self, encoder: Any) -> None:
+    def __init__(self, encoder: Any, frozen_layers: int) -> None:
         self._encoder = encoder
+        self._lower = range(frozen_layers)
+        self._upper = range(frozen_layers, len(encoder.encoder.layer))
         self._lower_states = MemoryCache(_QUESTION_CACHE_BYTES)
         self._keys_and_values = MemoryCache(_PICTURE_CACHE_BYTES)
 
     def __call__(self, pictures: Sequence[PictureQuestions], *, training: bool) -> EncodedQuestions:
         """The last layer's states for all the questions, in the order given."""
-        layers = self._encoder.encoder.layer
-        frozen = self._count_frozen_layers() if training else 0
-        states = self._frozen_states(pictures, frozen) if frozen else self._embed(pictures)
-        states = self._run(range(frozen, len(layers)), states, pictures, keep=training)
+        states = self._run(self._upper, self.lower_states(pictures), pictures, keep=training)
         return EncodedQuestions(states, self._rows(pictures), sum(len(picture.questions) for picture in pictures))
 
-    def _count_frozen_layers(self) -> int:
-        """How many of the lowest layers have nothing to train, in them or below them."""
-        if _is_trained(self._encoder.embeddings):
-            return 0
-        layers = self._encoder.encoder.layer
-        return next((index for index, layer in enumerate(layers) if _is_trained(layer)), len(layers))
+    @property
+    def is_full(self) -> bool:
+        return self._lower_states.is_full
 
-    def _frozen_states(self, pictures: Sequence[PictureQuestions], frozen: int) -> Tensor:
-        """The states after the `frozen` lowest layers. Only questions that are not in the cache are run."""
-        parts = []
+    def lower_states(self, pictures: Sequence[PictureQuestions]) -> Tensor:
+        """The states after the frozen layers. Only questions that are not in the cache are run."""
+        found: dict[tuple[str, Tokens], Tensor] = {}
+        new = []
         for picture in pictures:
-            found = {tokens: self._lower_states.get((picture.digest, tokens, frozen)) for tokens in picture.questions}
-            states = {tokens: kept[0] for tokens, kept in found.items() if kept is not None}
-            new = [tokens for tokens in found if tokens not in states]
-            if new:
-                asked = [PictureQuestions(picture.digest, picture.patches, new)]
-                computed = self._run(range(frozen), self._embed(asked), asked, keep=False)
-                for tokens, part in zip(new, computed.split([len(tokens) for tokens in new]), strict=True):
-                    states[tokens] = part
-                    self._lower_states.put((picture.digest, tokens, frozen), part)
-            parts += [states[tokens] for tokens in picture.questions]
-        return torch.cat(parts)
+            missing = []
+            for tokens in dict.fromkeys(picture.questions):
+                if kept := self._lower_states.get((picture.digest, tokens)):
+                    found[picture.digest, tokens] = kept[0]
+                else:
+                    missing.append(tokens)
+            if missing:
+                new.append(PictureQuestions(picture.digest, picture.patches, missing))
+        if new:
+            keys = [(picture.digest, tokens) for picture in new for tokens in picture.questions]
+            computed = self._run(self._lower, self._embed(new), new, keep=False)
+            for key, states in zip(keys, computed.split([len(tokens) for _, tokens in keys]), strict=True):
+                found[key] = states
+                self._lower_states.put(key, states)
+        return torch.cat([found[picture.digest, tokens] for picture in pictures for tokens in picture.questions])
 
     def _embed(self, pictures: Sequence[PictureQuestions]) -> Tensor:
         questions = [tokens for picture in pictures for tokens in picture.questions]
@@ -114,9 +114,9 @@ class QuestionEncoder:
         return states
 
     def _project_picture(self, index: int, picture: PictureQuestions, *, keep: bool) -> KeysAndValues:
-        """A picture's keys and values in one layer. They cost as much as seven questions do there."""
+        """A picture's keys and values in one layer. They are never adapted, and cost as much as seven questions."""
         attention = self._encoder.encoder.layer[index].crossattention
-        if not keep or _is_trained(attention.self.key) or _is_trained(attention.self.value):
+        if not keep:
             return project_keys_and_values(attention, picture.patches())
         kept = self._keys_and_values.get((picture.digest, index))
         if kept is None:

@@ -69,6 +69,9 @@ class ChatNetwork:
             for row, row_replies in zip(asked_rows(pairs), replies, strict=True)
         ]
 
+    def prepare(self, pictures: Pictures, rows: pa.Table) -> None:
+        """Each picture is encoded when it is first met."""
+
     def loss(self, pictures: Pictures, rows: pa.Table) -> Tensor:
         answers = [
             [WeightedAnswer(self._conversation.answer_tokens(text), weight) for text, weight in row]

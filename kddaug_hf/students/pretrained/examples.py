@@ -28,9 +28,13 @@ class PictureExamples(Examples):
             raise KddaugError("No row has an answer to learn.")
         self.images, names = factorize(self._rows["image_id"])
         pictures.require(names)
+        self._is_prepared = False
 
     def batch(self, rows: np.ndarray) -> pa.Table:
         return self._rows.take(rows)
 
     def losses(self, batch: pa.Table, random: np.random.Generator) -> Iterator[Tensor]:
+        if not self._is_prepared:  # Not sooner, since a phase that is finished already takes no step.
+            self._network.prepare(self._pictures, self._rows)
+            self._is_prepared = True
         yield self._network.loss(self._pictures, batch)

@@ -1,6 +1,7 @@
 """A pretrained network with a LoRA adapter."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -148,6 +149,10 @@ class PretrainedStudent(Student):
         if not candidates:
             raise KddaugError("The model's reply to this question is empty.")
         return candidates
+
+    def without_adapter(self) -> AbstractContextManager[None]:
+        """While this is entered, the network computes what it did before any tuning."""
+        return nullcontext() if self._adapted is None else self._adapted.disable_adapter()
 
     def _trained_weights(self) -> dict[str, torch.Tensor]:
         return {name: weights for name, weights in self.network.named_parameters() if weights.requires_grad}

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from kddaug_hf.corpus.pictures import PictureStore
-from kddaug_hf.models.answering import AnsweringNetwork, positions_by_picture
+from kddaug_hf.models.answering import Answerer, positions_by_picture
 from kddaug_hf.progress import bar
 from kddaug_hf.teachers.base import Candidate
 
@@ -13,7 +13,7 @@ _PAIRS_AT_ONCE = 64
 class NetworkTeacher:
     needs = "images"
 
-    def __init__(self, network: AnsweringNetwork, pictures: PictureStore, identity: str) -> None:
+    def __init__(self, network: Answerer, pictures: PictureStore, identity: str) -> None:
         self.identity = identity
         self._network = network
         self._pictures = pictures

@@ -1,0 +1,96 @@
+"""Asking of a picture what people asked of pictures like it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+from datasets import Features, Value
+
+from kddaug_hf.arrays import factorize
+from kddaug_hf.corpus.schema import row_table, with_columns
+from kddaug_hf.digests import digest, hashes
+from kddaug_hf.text.questions import question_key
+from kddaug_hf.text.sensitive import sensitive_among
+from kddaug_hf.transforms.base import Rows, Transform, as_table
+from kddaug_hf.transforms.pair_ids import mix, pair_ids
+
+# A labelled picture whose cosine is lower by this much counts e times less.
+_TEMPERATURE = 0.1
+
+
+class SimilarQuestions(Transform):
+    """Pairs each image with `per_picture` questions of the labelled `rows` that it was not asked already.
+
+    A question is drawn as often as pictures like this one were asked it. `vectors` has a vector for the image of each
+    row, and for each image to pair. Sensitive questions, and those with choices or a context, are never moved.
+    """
+
+    reads = Features({"image_id": Value("string")})
+
+    def __init__(self, rows: Rows, vectors: Mapping[str, np.ndarray], per_picture: int = 16, seed: int = 0) -> None:
+        table = row_table(as_table(rows))
+        self._sources = table.filter(_can_move(table))
+        self._per_picture = per_picture
+        self._seed = seed
+        self._already_asked = set(zip(table["image_id"].to_pylist(), _question_keys(table), strict=True))
+        self._row_questions, self._keys = factorize(pa.array(_question_keys(self._sources), pa.string()))
+        self._key_hashes = hashes(self._keys, seed)
+
+        images = sorted(vectors)
+        stacked = np.stack([vectors[image] for image in images]).astype(np.float64)
+        centred = stacked - stacked.mean(0)
+        self._vectors = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+        self._position = {image: position for position, image in enumerate(images)}
+        self._row_pictures = np.array([self._position[image] for image in self._sources["image_id"].to_pylist()], int)
+        asked = table.select(["question_id", "image_id", "question"]).to_pydict()
+        super().__init__(digest(asked, self._keys, images, stacked.tobytes().hex(), per_picture, seed))
+
+    def apply(self, rows: pa.Table) -> pa.Table:
+        images, sources, cosines = [], [], []
+        for image in rows["image_id"].unique().to_pylist():
+            row_cosines = (self._vectors @ self._vectors[self._position[image]])[self._row_pictures]
+            for question in self._draw_questions(image, row_cosines):
+                asking = np.flatnonzero(self._row_questions == question)
+                nearest = asking[row_cosines[asking].argmax()]
+                images.append(image)
+                sources.append(nearest)
+                cosines.append(row_cosines[nearest])
+        chosen = self._sources.take(pa.array(sources, pa.int64()))
+        pairs = row_table(
+            {
+                "image_id": images,
+                "question": chosen["question"],
+                "question_type": chosen["question_type"],
+                "answer_type": chosen["answer_type"],
+                "method": ["similar"] * len(images),
+                "source_question_id": chosen["question_id"],
+                "relevance": cosines,
+            }
+        )
+        return with_columns(pairs, question_id=pair_ids(pairs))
+
+    def _draw_questions(self, image: str, row_cosines: np.ndarray) -> list[int]:
+        """Without replacement: each question waits an exponential time at the rate of its weight, and the first win."""
+        weights = np.bincount(self._row_questions, np.exp(row_cosines / _TEMPERATURE), len(self._keys))
+        uniform = (mix(self._key_hashes + hashes([image], self._seed + 1)) + 1.0) / 2.0**64
+        drawn: list[int] = []
+        for question in np.argsort(-np.log(uniform) / weights):
+            if len(drawn) == self._per_picture:
+                break
+            if (image, self._keys[question]) in self._already_asked:
+                self.tally.dropped["already asked of the image"] += 1
+            else:
+                drawn.append(question)
+        return drawn
+
+
+def _question_keys(rows: pa.Table) -> list[str]:
+    return [question_key(question) for question in rows["question"].to_pylist()]
+
+
+def _can_move(rows: pa.Table) -> pa.Array:
+    """Choices and a context belong to their own picture, and a sensitive question must not reach strangers' photos."""
+    sensitive = sensitive_among(rows["question"].to_pylist())
+    asked = rows.select(["question", "choices", "context"]).to_pylist()
+    stays = [bool(row["choices"] or row["context"] or row["question"] in sensitive) for row in asked]
+    return pa.array(np.logical_not(stays), pa.bool_())
