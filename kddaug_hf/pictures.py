@@ -48,11 +48,13 @@ def open_picture(source: Path | str | bytes, side: int | None = None) -> Image.I
     With `side`, a JPEG may come smaller, though not below that size, which is much faster.
     """
     with picture_file(source) as file:
-        if side and file.format != "HEIF":  # Its draft is a separate thumbnail, which says nothing of damage.
-            file.draft(None, (side, side))
+        # HEIF's draft is a separate thumbnail, which says nothing of damage.
+        draft = file.draft(None, (side, side)) if side and file.format != "HEIF" else None
         file.load()  # A TIFF turns itself upright here.
         turn = _TURNS.get(file.getexif().get(ExifTags.Base.Orientation, 1))
         picture = _rgb(file)
+    if draft:  # Its size was rounded up, so the last row and column reach past the picture's edge.
+        picture = picture.resize(picture.size, Image.Resampling.BILINEAR, box=draft[1])
     picture.info = {}
     # `ImageOps.exif_transpose` also rewrites the metadata, and fails where that is damaged.
     return picture if turn is None else picture.transpose(turn)

@@ -152,6 +152,21 @@ def test_pictures_that_differ_in_one_object_or_only_in_colour_are_no_copies():
     assert len(copy_groups({name: fingerprint(picture) for name, picture in pictures.items()})) == 5
 
 
+def test_a_turned_or_mirrored_copy_is_a_copy():
+    pictures = {turn.name: smaller(1).transpose(turn) for turn in Image.Transpose} | {"one": photo(1), "two": photo(2)}
+    groups = copy_groups({name: fingerprint(picture) for name, picture in pictures.items()})
+    assert sorted(map(len, groups)) == [1, 8]
+
+
+def test_a_jpeg_of_an_odd_size_matches_its_png():
+    cells = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
+    fingerprints = {}
+    for kind in ("JPEG", "PNG"):
+        Image.fromarray(cells).resize((561, 425)).save(file := io.BytesIO(), kind)
+        fingerprints[kind] = fingerprint(open_picture(file.getvalue(), side=96))
+    assert copy_groups(fingerprints) == [["JPEG", "PNG"]]
+
+
 def test_real_scans_are_told_apart_and_their_copies_are_found(shared_data):
     fingerprints = {}
     for path in sorted((shared_data / "slake/train").glob("*.jpg")):

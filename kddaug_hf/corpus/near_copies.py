@@ -1,4 +1,4 @@
-"""Telling which pictures are the same one, resized, re-encoded or barely changed.
+"""Telling which pictures are the same one, resized, re-encoded, turned, mirrored or barely changed.
 
 A fingerprint is a tiny copy of the picture. Hashes of a few bits would not do: they take most X-rays of one
 body part for one picture.
@@ -18,6 +18,8 @@ _GREYS = _SIDE**2
 _SHARE, _NOISE, _MOST_SHARE = 0.08, 2.0, 0.25
 _MOST_IN_ONE_SPOT = 32  # A copy's errors are spread out; an object that was added or moved is not.
 _NEIGHBOURS, _CHUNK = 8, 1000
+# A copy's errors are mostly fine detail, so its outline is much nearer than it may be. That allows a rough search.
+_SLACK = 3
 
 
 def fingerprint(picture: Image.Image) -> bytes:
@@ -55,12 +57,24 @@ def _near_pairs(queries: Sequence[bytes], known: Sequence[bytes]) -> Iterator[tu
     for start in range(0, len(queries), _CHUNK):
         values = _values(queries[start : start + _CHUNK])
         # Outlines differ no more than fingerprints do, so what is farther than this cannot be a copy.
-        reach = _tolerances(values) * np.sqrt(18) + 1e-3
-        distances, nearest = tree.query(_outlines(values), _NEIGHBOURS, distance_upper_bound=reach.max())
-        ones, ranks = np.nonzero(distances <= reach[:, None])
-        others = nearest[ones, ranks]
-        close = _are_close(values[ones], _values([known[other] for other in others]))
-        yield from zip((ones[close] + start).tolist(), others[close].tolist(), strict=True)
+        reach = _tolerances(values) * np.sqrt(tree.m) + 1e-3
+        for turned in _orientations(values):
+            distances, nearest = tree.query(
+                _outlines(turned), _NEIGHBOURS, eps=_SLACK, distance_upper_bound=reach.max()
+            )
+            ones, ranks = np.nonzero(distances <= reach[:, None])
+            others = nearest[ones, ranks]
+            close = _are_close(turned[ones], _values([known[other] for other in others]))
+            yield from zip((ones[close] + start).tolist(), others[close].tolist(), strict=True)
+
+
+def _orientations(values: np.ndarray) -> Iterator[np.ndarray]:
+    """The fingerprints in all eight orientations. Many tools drop a photo's EXIF orientation when they resize it."""
+    grey = values[:, :_GREYS].reshape(-1, 1, _SIDE, _SIDE)
+    colour = values[:, _GREYS:].reshape(-1, 2, _COLOUR_SIDE, _COLOUR_SIDE)
+    for planes in ([grey, colour], [grey[..., ::-1], colour[..., ::-1]]):
+        for turns in range(4):
+            yield np.concatenate([np.rot90(part, turns, (2, 3)).reshape(len(values), -1) for part in planes], 1)
 
 
 def _values(fingerprints: Sequence[bytes]) -> np.ndarray:

@@ -16,7 +16,7 @@ from kddaug_hf.digests import content_digest, digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.pictures import open_picture
 
-_VERSION = 1
+_VERSION = 2
 _DECODED_SIDE = 96
 
 Content = tuple[str, str, bytes]  # A picture's image id, file name and bytes.

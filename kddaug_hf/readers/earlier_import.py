@@ -35,6 +35,16 @@ class EarlierImport:
             return {}
         return picture_splits(self._tables(ORIGINAL, ["image_id"]))
 
+    def unlabelled_missing_from(self, pictures: Mapping[str, PictureFacts]) -> list[str]:
+        """The corpus's unlabelled pictures that are not among these, under any name."""
+        digests = {facts.digest for facts in pictures.values()}
+        earlier = self.pictures
+        return [
+            image
+            for image, facts in earlier.facts.items()
+            if image not in earlier.labelled and facts.digest not in digests
+        ]
+
     def identity_for(self, rows: pa.Table) -> str:
         """The identity of these training `rows`: the earlier one, if they differ only by an upgrade's repairs."""
         identity = training_identity(rows)

@@ -112,6 +112,10 @@ def store_source(
         }
         facts |= extra.facts
         split_of |= dict.fromkeys(extra.facts, UNLABELLED)
+        if gone := before.unlabelled_missing_from(facts):
+            log.warning(
+                "Removing %s that this import does not bring: %s.", counted(len(gone), "unlabelled picture"), some(gone)
+            )
 
         def picture_contents(images: Collection[str]) -> Iterator[Content]:
             yield from pictures.contents(dict.fromkeys(image for image in images if image not in extra.facts))
