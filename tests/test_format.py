@@ -83,6 +83,14 @@ def test_importing_the_same_source_again_outdates_nothing(old):
     assert Corpus(old).table() == before["original", "train"]
 
 
+def test_nor_does_a_spelling_that_version_1_did_not_keep(old, tmp_path):
+    table = shutil.copytree(STORED / "source", tmp_path / "source") / "train/metadata.jsonl"
+    table.write_text(table.read_text().replace('"Yes"', '"YES"'))
+    for credit in ("first", "second"):
+        import_corpus(tmp_path / "source", old, credit=credit)
+        Corpus(old).require_augmented("balanced")
+
+
 def test_version_1_opens_read_only_and_on_the_hub_and_its_copy_is_upgraded(old, hub, tmp_path, monkeypatch):
     expected = tables(Corpus(old))
     HfApi().create_repo("lab/old", repo_type="dataset")

@@ -10,6 +10,7 @@ from kddaug_hf.corpus.picture_facts import PictureFacts
 from kddaug_hf.corpus.picture_writer import EarlierPictures
 from kddaug_hf.corpus.schema import ORIGINAL, picture_splits, training_identity
 from kddaug_hf.corpus.store import Corpus, is_corpus
+from kddaug_hf.corpus.upgrade import identity_in_version_1
 from kddaug_hf.progress import log
 
 _SAME_SOURCE = 0.5  # The least share of the smaller one's questions that two imports of one source have in common.
@@ -52,7 +53,13 @@ class EarlierImport:
         if corpus is None or not corpus.has_training_rows or corpus.require(ORIGINAL)["rows"] != len(rows):
             return identity
         earlier = corpus.configs[ORIGINAL]["identity"]
-        if earlier != identity and corpus.is_intact(ORIGINAL) and training_identity(corpus.table()) == identity:
+        if earlier == identity:
+            return identity
+        # The repair cannot tell which of two equally common spellings the source named, so it may differ from `rows`.
+        is_from_version_1 = corpus.manifest["format_version"] == 1 or "upgraded_from" in corpus.require(ORIGINAL)
+        if is_from_version_1 and identity_in_version_1(rows) == earlier:
+            return earlier
+        if corpus.is_intact(ORIGINAL) and training_identity(corpus.table()) == identity:
             return earlier
         return identity
 

@@ -50,7 +50,9 @@ def _describe(name: str, settings: ImportSettings) -> tuple[str | None, list[str
 
 def require_training_split(name: str, settings: ImportSettings, needed: bool) -> None:
     """Refuse, before any download, a dataset with no split to train on, if one is `needed` or the settings use it."""
-    if not (needed or settings.validation or settings.train_split) or settings.scenes:
+    if not (needed or settings.validation or settings.train_split):
+        return
+    if settings.scenes or settings.split_column:  # These may supply training rows under any split's name.
         return
     with hub_errors(f"{name} is no folder here, and reading it from the Hub"):
         builders = _describe(name, settings)[2]

@@ -48,10 +48,8 @@ def describe_source(layout: Layout, settings: ImportSettings, has_pictures: bool
         "license": given or (commons and f"cc-{commons[1]}-{commons[2]}"),
         "stated_license": stated or None,
         "credit": settings.credit or credit or None,
-        "given": {
-            "license": settings.license,
-            "credit": settings.credit,
-        },  # Unlike a header's, these outlast the files.
+        # Unlike a header's, these outlast the files.
+        "given": {"license": settings.license, "credit": settings.credit},
     }
 
 

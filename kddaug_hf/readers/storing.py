@@ -48,97 +48,137 @@ def store_source(
     settings: ImportSettings,
     need_objects: bool,
 ) -> None:
-    """Whatever can be checked without decoding pictures or features is checked first. Nothing is written until then."""
-    splits, scenes = read.splits, read.scenes
-    wanted = dict.fromkeys(image for images in images_by_split(splits).values() for image in images)
-    if scenes is not None:
-        wanted |= dict.fromkeys(image for image in scenes["image_id"].to_pylist() if image in pictures)
+    """Make `out` a corpus of the source. Whatever can be checked without decoding anything is checked first."""
     if settings.validation:
-        require_no_validation(splits)
-    regions = SourceRegions(layout, pictures, splits, wanted, settings)
-    pictured = [image for image in wanted if image in pictures]
-    lacking = [image for image in wanted if image not in pictures]
-    needs_pictures = not regions.with_features and scenes is None
-
-    if need_objects and scenes is None and not (regions.has_objects or pictured):
-        raise KddaugError(f"{layout.name}, with image {some(wanted, 3)}: {NO_OBJECTS}")
-    if not pictured and (settings.images or (layout.tables and needs_pictures)):
-        log.warning("No picture was found, of image %s; name their folder with --images.", some(wanted, 3))
-    if need_objects and scenes is None and "train" not in splits:
-        raise KddaugError(f"{layout.name} has no training split; use another with --train-split {next(iter(splits))}.")
-    if unlabelled and not pictured:
-        raise KddaugError(f"{unlabelled[0].parent} {NEEDS_PICTURES}; name their folder with --images.")
-    if lacking and pictured and not needs_pictures:
-        log.warning("There is no picture for %s: %s.", counted(len(lacking), "image"), some(lacking))
-
-    source = describe_source(layout, settings, bool(pictured))
-    contents = {
-        "features": regions.with_features,
-        "objects": regions.has_objects,
-        "images": pictured,
-        "scenes": scenes is not None,
-        UNLABELLED: unlabelled,
-    }
-    require_kept(out, [*splits, "validation"] if settings.validation else splits, contents)
-    files = [*unlabelled, *(pictures.files[image] for image in pictured if image in pictures.files)]
-    require_space(out, regions.stored_bytes + sum(path.stat().st_size for path in files), "The import")
-
+        require_no_validation(read.splits)
+    importing = _Import(layout, pictures, unlabelled, read, settings)
+    if need_objects:
+        importing.require_augmentable()
+    importing.check_pictures()
+    importing.require_fitting(out)
     with hold_still(out):
         before = EarlierImport(out)
-        examiner = Examiner(before.pictures.facts.values())
-        facts = examiner.examine_changed(
-            {image: pictures.stamp(image) for image in pictured},
-            lambda images: bar("Pictures", pictures.contents(images), total=len(images)),
-        )
-        unreadable = {image: found.fault for image, found in facts.items() if found.fault}
-        facts = {image: found for image, found in facts.items() if not found.fault}
-        if pictured and needs_pictures:
-            unreadable |= dict.fromkeys(lacking, "there is no such file")
-            splits = _without(splits, unreadable, read.left_out)
-        if settings.validation:
-            splits = hold_out(splits, settings.validation, settings.seed, facts, before.sides(settings.validation))
-            scenes = None if scenes is None else with_splits(scenes, splits)
-        splits = {name: with_label_source(with_soft_labels(rows)) for name, rows in splits.items()}
+        importing.examine_pictures(before)
+        importing.write(out, before)
+    warn_of_unreadable(importing.source["unreadable"])
+    for reason, count in importing.source["left_out"].items():
+        log.warning("Left out %s with %s.", counted(count, "row"), reason)
 
-        split_of = picture_splits(splits, scenes)
-        extra = UnlabelledPictures(unlabelled, examiner, facts, split_of, held_out_images(splits, split_of))
-        source = before.with_licence_kept(source, splits, scenes, facts) | {
-            "reading": read.reading,
-            "from_vqa": vqa_evidence(source["layout"], splits.values(), pictures.count_coco_names(), len(wanted)),
-            "left_out": dict(+read.left_out),
-            "unreadable": unreadable | extra.unreadable,
-            "shared_pictures": shared_pictures(splits, facts),
-            "unlabelled_left_out": dict(extra.left_out),
+
+class _Import:
+    """The stages of `store_source`, and what they share. `source` becomes the manifest's."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        pictures: SourcePictures,
+        unlabelled: list[Path],
+        read: SourceRows,
+        settings: ImportSettings,
+    ) -> None:
+        self.layout, self.pictures, self.unlabelled_files = layout, pictures, unlabelled
+        self.read, self.settings = read, settings
+        self.splits, self.scenes = read.splits, read.scenes
+        self.images = dict.fromkeys(image for images in images_by_split(self.splits).values() for image in images)
+        if self.scenes is not None:
+            self.images |= dict.fromkeys(image for image in self.scenes["image_id"].to_pylist() if image in pictures)
+        self.pictured = [image for image in self.images if image in pictures]
+        self.lacking = [image for image in self.images if image not in pictures]
+        self.regions = SourceRegions(layout, pictures, self.splits, self.images, settings)
+        self.needs_pictures = not self.regions.with_features and self.scenes is None
+        self.source = describe_source(layout, settings, bool(self.pictured))
+
+    def require_augmentable(self) -> None:
+        if self.scenes is not None:
+            return
+        name = self.layout.name
+        if not self.regions.has_objects and not self.pictured:
+            raise KddaugError(f"{name}, with image {some(self.images, 3)}: {NO_OBJECTS}")
+        if "train" not in self.splits:
+            other = next(iter(self.splits))
+            raise KddaugError(f"{name} has no training split; use another with --train-split {other}.")
+
+    def check_pictures(self) -> None:
+        if self.pictured:
+            if self.lacking and not self.needs_pictures:
+                log.warning("There is no picture for %s: %s.", counted(len(self.lacking), "image"), some(self.lacking))
+        elif self.unlabelled_files:
+            raise KddaugError(f"{self.unlabelled_files[0].parent} {NEEDS_PICTURES}; name their folder with --images.")
+        elif self.settings.images or (self.layout.tables and self.needs_pictures):
+            log.warning("No picture was found, of image %s; name their folder with --images.", some(self.images, 3))
+
+    def require_fitting(self, out: Path) -> None:
+        """Refuse an import that would remove a part of the corpus in `out`, or would not fit on its disk."""
+        contents = {
+            "features": self.regions.with_features,
+            "objects": self.regions.has_objects,
+            "images": self.pictured,
+            "scenes": self.scenes is not None,
+            UNLABELLED: self.unlabelled_files,
         }
-        facts |= extra.facts
-        split_of |= dict.fromkeys(extra.facts, UNLABELLED)
-        if gone := before.unlabelled_missing_from(facts):
-            log.warning(
-                "Removing %s that this import does not bring: %s.", counted(len(gone), "unlabelled picture"), some(gone)
-            )
+        require_kept(out, [*self.splits, "validation"] if self.settings.validation else self.splits, contents)
+        files = [self.pictures.files[image] for image in self.pictured if image in self.pictures.files]
+        picture_bytes = sum(path.stat().st_size for path in (*files, *self.unlabelled_files))
+        require_space(out, self.regions.stored_bytes + picture_bytes, "The import")
 
-        def picture_contents(images: Collection[str]) -> Iterator[Content]:
-            yield from pictures.contents(dict.fromkeys(image for image in images if image not in extra.facts))
-            yield from extra.contents(images)
+    def examine_pictures(self, before: EarlierImport) -> None:
+        """Decode the new pictures, and settle what depends on pixels: the rows, the splits and the unlabelled ones."""
+        examiner = Examiner(before.pictures.facts.values())
+        examined = examiner.examine_changed(
+            {image: self.pictures.stamp(image) for image in self.pictured},
+            lambda images: bar("Pictures", self.pictures.contents(images), total=len(images)),
+        )
+        labelled = {image: facts for image, facts in examined.items() if not facts.fault}
+        unreadable = {image: facts.fault for image, facts in examined.items() if facts.fault}
+        if self.pictured and self.needs_pictures:
+            unreadable |= dict.fromkeys(self.lacking, "there is no such file")
+            self.splits = _without(self.splits, unreadable, self.read.left_out)
+        if share := self.settings.validation:
+            self.splits = hold_out(self.splits, share, self.settings.seed, labelled, before.sides(share))
+            if self.scenes is not None:
+                self.scenes = with_splits(self.scenes, self.splits)
 
+        split_of = picture_splits(self.splits, self.scenes)
+        held_out = held_out_images(self.splits, split_of)
+        self.unlabelled = UnlabelledPictures(self.unlabelled_files, examiner, labelled, split_of, held_out)
+        self.facts = labelled | self.unlabelled.facts
+        self.split_of = split_of | dict.fromkeys(self.unlabelled.facts, UNLABELLED)
+        if gone := before.unlabelled_missing_from(self.facts):
+            number = counted(len(gone), "unlabelled picture")
+            log.warning("Removing %s that this import does not bring: %s.", number, some(gone))
+
+        coco_names = self.pictures.count_coco_names()
+        self.source = before.with_licence_kept(self.source, self.splits, self.scenes, labelled) | {
+            "reading": self.read.reading,
+            "from_vqa": vqa_evidence(self.source["layout"], self.splits.values(), coco_names, len(self.images)),
+            "left_out": dict(+self.read.left_out),
+            "unreadable": unreadable | self.unlabelled.unreadable,
+            "shared_pictures": shared_pictures(self.splits, labelled),
+            "unlabelled_left_out": dict(self.unlabelled.left_out),
+        }
+
+    def write(self, out: Path, before: EarlierImport) -> None:
+        splits = {name: with_label_source(with_soft_labels(rows)) for name, rows in self.splits.items()}
         with update_corpus(out) as update:
-            update.manifest["source"] = source
-            if pictured:
-                write_pictures(update, facts, split_of, picture_contents, before.pictures)
+            update.manifest["source"] = self.source
+            if self.pictured:
+                write_pictures(update, self.facts, self.split_of, self._contents, before.pictures)
             if splits:
                 update.replace(ORIGINAL, identity=before.identity_for(splits["train"]) if "train" in splits else None)
             for name, rows in splits.items():
                 update.split(ORIGINAL, name).append(rows)
-            if scenes is not None:
-                update.replace("scenes", complete=read.complete_scenes)
-                for start in range(0, len(scenes), 10_000):
-                    update.split("scenes").append(scenes.slice(start, 10_000))
-            regions.write(update)
-        if pictured:
-            keep_facts(Corpus(out), facts)
-    warn_of_unreadable(source["unreadable"])
-    for reason, count in source["left_out"].items():
-        log.warning("Left out %s with %s.", counted(count, "row"), reason)
+            if self.scenes is not None:
+                update.replace("scenes", complete=self.read.complete_scenes)
+                for start in range(0, len(self.scenes), 10_000):
+                    update.split("scenes").append(self.scenes.slice(start, 10_000))
+            self.regions.write(update)
+        if self.pictured:
+            keep_facts(Corpus(out), self.facts)
+
+    def _contents(self, images: Collection[str]) -> Iterator[Content]:
+        labelled = dict.fromkeys(image for image in images if image not in self.unlabelled.facts)
+        yield from self.pictures.contents(labelled)
+        yield from self.unlabelled.contents(images)
 
 
 def _without(splits: dict[str, pa.Table], images: dict[str, str], left_out: Counter[str]) -> dict[str, pa.Table]:
