@@ -1,11 +1,15 @@
 """The one error that users are meant to read."""
 
+import re
 from collections.abc import Collection
 from itertools import islice
 
 
 class KddaugError(Exception):
     """Bad input or a missing resource. The message names the cause and the cure."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(re.sub(r"(?<=://)[^/\s]*@", "", message))  # An address that it repeats may hold a password.
 
 
 def some(items: Collection[object], limit: int = 5) -> str:

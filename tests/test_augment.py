@@ -113,7 +113,7 @@ def test_an_interrupted_run_keeps_the_old_config_and_resumes(corpus, augmented, 
 
 def test_a_rerun_reuses_its_teacher_and_the_work_folder_can_go(corpus, augmented, monkeypatch):
     shutil.rmtree(corpus / ".work")
-    monkeypatch.setattr("kddaug_hf.pipeline.trained_pair.train_on_rows", None)
+    monkeypatch.setattr("kddaug_hf.pipeline.trained_teachers.train_on_rows", None)
     augment(corpus, **BASIC, **TINY)
     assert Corpus(corpus).digest("basic") == Corpus(augmented).digest("basic")
 

@@ -213,7 +213,7 @@ def test_other_training_questions_drop_what_the_detector_found(from_photos, phot
 
 
 def test_a_dry_run_counts_and_writes_nothing(photos, world, augmented, hub, tmp_path):
-    plan = augment(photos, tmp_path / "corpus", dry_run=True)
+    plan = augment(photos, tmp_path / "corpus", dry_run=True, pairing="objects")
     assert (plan["rows"], plan["rows_are"], plan["images"]) == (1600, "at most", 80)
     assert plan["seconds"] > 0 and plan["steps"][0]["name"] == "detect"
     plan = augment(world, tmp_path / "corpus", recipe="basic", paraphrases=0, dry_run=True)

@@ -14,7 +14,6 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 from PIL import Image
-from server_stand_in import HANG_UP, ServerStandIn, completion, failure
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError
@@ -22,6 +21,7 @@ from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.settings.names import is_server, public_name
 from kddaug_hf.teachers import server_client
 from kddaug_hf.teachers.server import ServerTeacher
+from server_stand_in import HANG_UP, ServerStandIn, completion, failure
 
 KEY = "sk-very-secret"
 QUESTIONS = ["Is it round?", "What color is it?", "How many are there?"]

@@ -18,7 +18,13 @@ from kddaug_hf.pipeline.plan import make_plan
 from kddaug_hf.pipeline.recipe import Recipe, forecast_recipe, run_recipe
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.progress import log
-from kddaug_hf.recipes.catalogue import default_recipe, named_recipe, require_fitting_settings, unused_options
+from kddaug_hf.recipes.catalogue import (
+    default_recipe,
+    named_recipe,
+    planned_recipe,
+    require_fitting_settings,
+    unused_options,
+)
 from kddaug_hf.report.page import REPORT, SIGNATURE
 from kddaug_hf.reviews.applying import write_reviewed
 from kddaug_hf.settings.augmenting import AugmentSettings
@@ -48,7 +54,7 @@ def augment(source: str | Path, out: str | Path | None = None, *, settings: Augm
     require_config_name(corpus, name, "--name", kind="recipe")
     require_replaceable(corpus.folder / REPORT, SIGNATURE)
 
-    run = _new_run(corpus, recipe, settings)
+    recipe, run = _new_run(corpus, recipe, settings)
     run.check_teachers()
     if run.plan.uses_clip:
         _ = run.relevance  # A CLIP model that cannot be had must fail before the detector runs.
@@ -73,10 +79,11 @@ def augment(source: str | Path, out: str | Path | None = None, *, settings: Augm
     }
 
 
-def _new_run(corpus: Corpus, recipe: Recipe, settings: AugmentSettings) -> Run:
+def _new_run(corpus: Corpus, recipe: Recipe, settings: AugmentSettings) -> tuple[Recipe, Run]:
     require_fitting_settings(recipe, settings)
     plan = make_plan(corpus, settings, recipe.name, recipe.kept_share, labels=not recipe.scenes)
-    return Run(corpus, settings, plan, recipe.decide)
+    recipe = planned_recipe(recipe, plan)
+    return recipe, Run(corpus, settings, plan, recipe.decide)
 
 
 def _record(run: Run, recipe: Recipe, steps: list[dict[str, Any]]) -> dict[str, Any]:
@@ -106,7 +113,7 @@ def _dry_run(
         else:
             corpus = _corpus(source, stack.enter_context(scratch_near(Path(out) if out else None)), settings)
         recipe = recipe or default_recipe(corpus)
-        run = _new_run(corpus, recipe, settings)
+        recipe, run = _new_run(corpus, recipe, settings)
         if not run.plan.audit_chooses:  # The default teacher is not downloaded for a dry run.
             run.check_teachers()
         forecast = forecast_recipe(recipe, run)
@@ -114,7 +121,7 @@ def _dry_run(
             "dry_run": True,
             "config": settings.name or recipe.name,
             "plan": run.plan.record(),
-            "decisions": [run.plan.teacher_reason] if run.plan.teacher_reason else [],
+            "decisions": [reason for reason in (run.plan.teacher_reason, run.plan.pairing_reason) if reason],
             "original_rows": corpus.require(ORIGINAL)["rows"] if corpus.has_training_rows else 0,
             "images": forecast.images,
             "rows": forecast.rows,

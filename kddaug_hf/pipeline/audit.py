@@ -37,14 +37,15 @@ class Audit:
     prior_scores: np.ndarray
     rule_scores: np.ndarray
 
-    @cached_property
-    def calibrate(self) -> Calibrate:
-        return Calibrate(self.labelled, self.scores)
+    def calibrate(self, teachers: bool = True) -> Calibrate:
+        """The transform that gives labels their audited accuracy. Without `teachers`, theirs keep their own score."""
+        used = (self.labelled["label_source"].to_numpy() == "rule") | teachers
+        return Calibrate(self.labelled.filter(used), self.scores[used])
 
     def summary(self) -> dict[str, Any]:
         """Accuracy in percent, with its 95% interval: overall, by method, and by calibrated confidence."""
         methods, has_rule = self.labelled["method"].to_numpy(), ~np.isnan(self.rule_scores)
-        bands = np.digitize(self.calibrate(self.labelled)["confidence"].to_numpy(), _BANDS[1:-1])
+        bands = np.digitize(self.calibrate()(self.labelled)["confidence"].to_numpy(), _BANDS[1:-1])
         by_method, by_confidence = {}, {}
         for method in sorted(set(methods)):
             rule = percent(self.rule_scores[has_rule & (methods == method)])

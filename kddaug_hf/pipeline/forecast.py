@@ -10,6 +10,7 @@ import torch
 
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.tagger import load_tagger
+from kddaug_hf.pipeline.plan import BY_OBJECTS
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.pipeline.teacher_choice import audit_folds
 from kddaug_hf.steps.perception import needs_detection
@@ -17,7 +18,8 @@ from kddaug_hf.students.classifiers.defaults import first_phase, hidden_size
 from kddaug_hf.training.schedules import with_options
 
 # Billions of operations that the default models need, with their measured overheads.
-_DETECT, _EMBED, _ENCODE, _ANSWER = 170, 50, 200, 4.5
+_DETECT, _EMBED, _ENCODE, _ANSWER, _TUNE = 170, 50, 200, 4.5, 9
+_TUNING_EPOCHS = 6
 _SECONDS_A_STEP, _SECONDS_A_PAIR = 0.025, 2e-5
 
 
@@ -41,10 +43,10 @@ class Forecast:
 def preparation(run: Run) -> Forecast:
     """The work that comes before any pair: looking at the pictures, training a teacher, and the audit."""
     corpus, plan, forecast = run.corpus, run.plan, Forecast(images=len(run.images))
-    if run.data.rows["nouns"].null_count:
-        load_tagger()  # The real run would stop without it.
     pictures = corpus.require("images")["rows"] if "images" in corpus.configs else 0
-    if needs_detection(corpus, "objects", run.settings.models):
+    if plan.pairing == BY_OBJECTS and run.data.rows["nouns"].null_count:
+        load_tagger()  # The real run would stop without it.
+    if plan.pairing == BY_OBJECTS and needs_detection(corpus, "objects", run.settings.models):
         forecast = forecast.with_step("detect", pictures, _seconds(run, pictures * _DETECT))
     if plan.uses_clip and "embeddings" not in corpus.configs:
         forecast = forecast.with_step("embed", pictures, _seconds(run, pictures * _EMBED))
@@ -55,8 +57,12 @@ def preparation(run: Run) -> Forecast:
         forecast = forecast.with_step(
             "train a teacher", rows, _seconds(run, rows * operations) + steps * _SECONDS_A_STEP
         )
+    if plan.fitted_model:
+        rows = round((run.settings.fit.epochs or _TUNING_EPOCHS) * len(run.data.rows))
+        forecast = forecast.with_step("fit a teacher", rows, _seconds(run, rows * _TUNE))
     if plan.picture_teachers:
-        audited = run.data.rows.filter(np.any(audit_folds(plan.teachers, run.data, run.settings), 0))
+        folds = [run.data.in_audit] if plan.fitted_model else audit_folds(plan.teachers, run.data, run.settings)
+        audited = run.data.rows.filter(np.any(folds, 0))
         images = len({*run.images, *audited["image_id"].to_pylist()})
         forecast = forecast.with_step(
             "encode pictures", images, _seconds(run, images * _ENCODE * plan.picture_teachers)

@@ -9,16 +9,23 @@ import pyarrow as pa
 from kddaug_hf.corpus.manifest import imported_configs
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.corpus.store import Corpus
+from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.vqa_content import vqa_evidence_of
 from kddaug_hf.settings.augmenting import AugmentSettings, LabelSettings
+from kddaug_hf.settings.base import flag
 from kddaug_hf.settings.names import TEACHER
 from kddaug_hf.teachers.kinds import kind_of
 from kddaug_hf.transforms import Rules
 from kddaug_hf.transforms.detect import PRESENT
 
+BY_OBJECTS, BY_SIMILARITY = "objects", "similar"
 IMAGES_PER_SHARD = 500
 _PICTURES_PER_SHARD = 50  # A shard is labelled in one go, which is slow for a teacher that looks at pictures.
 _PAPER_OBJECT_THRESHOLD = 0.8
+_ON_OBJECTS = (
+    *("detector", "object_threshold", "attribute_threshold", "keep", "keep_initial", "initial_answers"),
+    *("hidden_size", "word_vectors", "min_answer_count"),
+)
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,14 @@ class Plan:
     """What is decided before any model runs, which is all that a dry run knows.
 
     With `audit_chooses`, the one of `teachers` is the pretrained default, and a trained pair may replace it.
+    A `fitted_model` is tuned on the rows, and is then the only teacher.
     """
 
     recipe: str
+    pairing: str
+    pairing_reason: str
     teachers: tuple[PlannedTeacher, ...]
+    fitted_model: str | None
     trains_pair: bool
     audit_chooses: bool
     teacher_reason: str
@@ -55,11 +66,13 @@ class Plan:
 
     @property
     def picture_teachers(self) -> int:
-        return sum(teacher.needs == "images" for teacher in self.teachers)
+        return 1 if self.fitted_model else sum(teacher.needs == "images" for teacher in self.teachers)
 
     def record(self) -> dict[str, Any]:
         """For the manifest, which names the teachers among its models."""
-        return {name: value for name, value in vars(self).items() if name not in ("teachers", "teacher_reason")}
+        return {
+            name: value for name, value in vars(self).items() if name != "teachers" and not name.endswith("_reason")
+        }
 
 
 @dataclass(frozen=True)
@@ -70,7 +83,7 @@ class Labelling:
     `mixed_methods` (True for all). Teachers are given pairs of the `teacher_methods` (None for all).
     """
 
-    fit_rules: Callable[[pa.Table], Rules]
+    fit_rules: Callable[[pa.Table], Rules] | None
     rule_methods: tuple[str, ...] = ()
     mixed_methods: bool | tuple[str, ...] = True
     teacher_methods: tuple[str, ...] | None = None
@@ -84,14 +97,22 @@ class Labelling:
 def make_plan(corpus: Corpus, settings: AugmentSettings, recipe: str, kept_share: float, labels: bool) -> Plan:
     """`kept_share` is the recipe's default for --keep. A recipe that `labels` nothing gets no teacher."""
     teachers, trains_pair, reason = _plan_teachers(corpus, settings.labels) if labels else ((), False, "")
+    pairing, pairing_reason = _plan_pairing(corpus, settings, recipe, teachers, trains_pair)
+    fitted_model = None
+    if pairing == BY_SIMILARITY and not settings.labels.names_teachers:
+        teachers, fitted_model = (), TEACHER
+        reason = f"The teacher will be {TEACHER}, tuned on your rows."
     threshold = settings.pairs.object_threshold
     if threshold is None:
         found = corpus.configs.get("objects", {"threshold": PRESENT})
         threshold = found.get("threshold", _PAPER_OBJECT_THRESHOLD)
-    looks_at_pictures = any(teacher.needs == "images" for teacher in teachers)
+    looks_at_pictures = fitted_model or any(teacher.needs == "images" for teacher in teachers)
     return Plan(
         recipe=recipe,
+        pairing=pairing,
+        pairing_reason=pairing_reason,
         teachers=teachers,
+        fitted_model=fitted_model,
         trains_pair=trains_pair,
         audit_chooses=bool(teachers) and not settings.labels.names_teachers,
         teacher_reason=reason,
@@ -100,6 +121,41 @@ def make_plan(corpus: Corpus, settings: AugmentSettings, recipe: str, kept_share
         kept_initial_share=settings.pairs.keep_initial,
         images_per_shard=_PICTURES_PER_SHARD if looks_at_pictures else IMAGES_PER_SHARD,
     )
+
+
+def _plan_pairing(
+    corpus: Corpus, settings: AugmentSettings, recipe: str, teachers: tuple[PlannedTeacher, ...], trains_pair: bool
+) -> tuple[str, str]:
+    """Whether questions go to pictures with the same objects, or to pictures that look alike, and why."""
+    obstacle = None
+    if recipe != "balanced":
+        obstacle = f"the recipe is {recipe}"
+    elif trains_pair or not teachers or any(teacher.needs != "images" for teacher in teachers):
+        obstacle = "not every teacher looks at pictures"
+    elif given := _options_on_objects(settings):
+        obstacle = f"{given[0]} was given"
+    if obstacle and settings.pairs.pairing == BY_SIMILARITY:
+        raise KddaugError(f"--pairing {BY_SIMILARITY} does not fit this run, since {obstacle}.")
+
+    has_unlabelled = bool(corpus.unlabelled_images())
+    if not obstacle and settings.pairs.pairing == BY_OBJECTS:
+        obstacle = "--pairing says so"
+    elif not obstacle and not has_unlabelled and not settings.pairs.pairing:
+        if not {"objects", "features"}.isdisjoint(imported_configs(corpus.configs)):
+            return BY_OBJECTS, "Pairs are made from objects, since the source describes its pictures' regions."
+        if vqa_evidence_of(corpus):
+            return BY_OBJECTS, "Pairs are made from objects, since the detector knows such everyday photos."
+    if not obstacle:
+        return BY_SIMILARITY, "Each picture is asked what people asked of pictures like it, so no detector runs."
+    if has_unlabelled:
+        return BY_OBJECTS, f"The unlabelled pictures get no questions: pairs are made from objects, since {obstacle}."
+    return BY_OBJECTS, ""
+
+
+def _options_on_objects(settings: AugmentSettings) -> list[str]:
+    """The options that were given, among those that mean nothing without detected objects and region features."""
+    values, defaults = settings.values(), AugmentSettings().values()
+    return [flag(name) for name in _ON_OBJECTS if values[name] != defaults[name]]
 
 
 def _plan_teachers(corpus: Corpus, settings: LabelSettings) -> tuple[tuple[PlannedTeacher, ...], bool, str]:

@@ -55,11 +55,11 @@ def run_recipe(recipe: Recipe, run: Run) -> Shards:
     """The recipe's rows. A run for a few rows starts on a few images, and doubles them until it has enough."""
     wanted, share = run.settings.max_rows or 0, _first_share(recipe, run)
     while share < 1:
-        run.pair_only(lowest_share(run.data.images, share, run.settings.seed))
+        run.pair_only(lowest_share(run.pairable_images, share, run.settings.seed))
         if (rows := _run_steps(recipe, run)).rows >= wanted:
             return rows
         share *= 2
-        run.pair_only(run.data.images)
+        run.pair_only(run.pairable_images)
     rows = _run_steps(recipe, run)
     if not rows.rows:
         raise run.no_rows(rows.steps)
@@ -70,7 +70,7 @@ def forecast_recipe(recipe: Recipe, run: Run) -> Forecast:
     if recipe.forecast is None:
         raise KddaugError(f"The recipe `{recipe.name}` has no `forecast`, so a dry run cannot estimate it.")
     if (share := _first_share(recipe, run)) < 1:
-        run.pair_only(lowest_share(run.data.images, share, run.settings.seed))
+        run.pair_only(lowest_share(run.pairable_images, share, run.settings.seed))
     forecast = recipe.forecast(run)
     for step in recipe.steps:
         if step.needed(run):
@@ -81,7 +81,7 @@ def forecast_recipe(recipe: Recipe, run: Run) -> Forecast:
 def _first_share(recipe: Recipe, run: Run) -> float:
     if not recipe.budget or not run.settings.max_rows:
         return 1
-    images = len(run.data.images)
+    images = len(run.pairable_images)
     return math.ceil(images * _PREVIEW_SURPLUS * run.settings.max_rows / recipe.budget(run)) / images
 
 

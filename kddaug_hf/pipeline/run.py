@@ -12,7 +12,7 @@ from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.pipeline.audit import audit
-from kddaug_hf.pipeline.plan import Labelling, Plan
+from kddaug_hf.pipeline.plan import BY_SIMILARITY, Labelling, Plan
 from kddaug_hf.pipeline.teacher_choice import ChosenTeacher, audit_folds, choose_teachers, load_planned
 from kddaug_hf.progress import log
 from kddaug_hf.settings.augmenting import AugmentSettings
@@ -40,6 +40,8 @@ class Run:
     ) -> None:
         self.corpus, self.settings, self.plan, self._decide = corpus, settings, plan, decide
         self.record: dict[str, Any] = {"plan": plan.record(), "models": [], "decisions": [], "audit": None}
+        self._reasons: dict[str, list[str]] = {"teachers": [], "labelling": [], "pairing": []}
+        self._note("pairing", [plan.pairing_reason] if plan.pairing_reason else [])
         self.early_steps: dict[str, dict[str, Any]] = {}
 
     @cached_property
@@ -49,13 +51,19 @@ class Run:
     @cached_property
     def images(self) -> list[str]:
         """The images that get new pairs."""
+        return self.pairable_images
+
+    @cached_property
+    def pairable_images(self) -> list[str]:
+        if self.plan.pairing == BY_SIMILARITY:
+            return [*self.data.images, *self.corpus.unlabelled_images()]
         return self.data.images
 
     @cached_property
     def detections(self) -> Detections:
         self.count_early(require_detected(self.corpus, "objects", self.settings.models))
         if made_by := self.corpus.configs["objects"].get("model"):
-            self.record["models"].append({"role": "detector", **made_by})
+            self.use_model("detector", made_by)
         return self.data.detections(self.plan.object_threshold, self.settings.pairs.attribute_threshold)
 
     @cached_property
@@ -64,7 +72,7 @@ class Run:
         name = self.settings.pairs.clip or (earlier if is_hub_id(earlier) else CLIP)
         clip = Clip(name, self.settings.models.precision)
         self.count_early(require_embedded(self.corpus, clip))
-        self.record["models"].append({"role": "CLIP", **clip.record})
+        self.use_model("CLIP", clip.record)
         return Relevance(self.corpus.table("embeddings"), clip.texts)
 
     @cached_property
@@ -75,8 +83,7 @@ class Run:
     def teachers(self) -> list[ChosenTeacher]:
         teachers, reason = choose_teachers(self._planned_teachers, self.plan, self.data, self.settings)
         self.record["models"] += [chosen.record for chosen in teachers]
-        self.record["decisions"] = [reason]
-        log.info("%s", reason)
+        self._note("teachers", [reason])
         return teachers
 
     @property
@@ -91,14 +98,13 @@ class Run:
     def labelling(self) -> Labelling:
         labelling = self._decide(self) if self._decide else Labelling(lambda rows: Rules(rows, self.detections))
         self.record["plan"] |= labelling.record()
-        self.record["decisions"][1:] = labelling.reasons
-        for reason in labelling.reasons:
-            log.info("%s", reason)
+        self._note("labelling", list(labelling.reasons))
         return labelling
 
     @cached_property
     def rules(self) -> Rules:
         """The recipe's rules, fitted on all the training rows."""
+        assert self.labelling.fit_rules
         return self.labelling.fit_rules(self.data.rows_with_nouns)
 
     def pair_only(self, images: list[str]) -> None:
@@ -133,10 +139,10 @@ class Run:
         key = digest(inputs, self.plan.record(), self.settings.pairs, self.images, clip)
         return make_shards(self.corpus.work / "pairs" / key, make)
 
-    def labeller(self, rows: pa.Table, labelling: Labelling | None = None) -> Label:
-        """The teachers' `Label` transform, fitted on `rows`."""
+    def labeller(self, rows: pa.Table, labelling: Labelling | None = None, auditing: bool = True) -> Label:
+        """The teachers' `Label` transform, fitted on `rows`: for the audit's rows, or else for new pairs."""
         return Label(
-            [chosen.teacher for chosen in self.teachers],
+            [chosen.audited if auditing else chosen.teacher for chosen in self.teachers],
             rows,
             in_domain=[chosen.in_domain for chosen in self.teachers],
             weights=self.settings.labels.teacher_weights if self.teachers else "dynamic",
@@ -151,15 +157,18 @@ class Run:
         audited = audit(self.data.rows_with_nouns if fit else self.data.rows, self.audit_folds, fit, labeller)
         may_have_seen = any(chosen.may_have_seen_audit for chosen in self.teachers)
         self.record["audit"] = audited.summary() | {"teacher_may_have_seen": may_have_seen}
-        self.record["calibrated"] = len(audited.scores) >= _FEWEST_CALIBRATED
-        label = labeller(self.data.rows)
+        # On rows that it has learnt by heart, a teacher is right far more often than on new pairs.
+        learnt_them = any(chosen.learnt_audit for chosen in self.teachers)
+        is_enough = len(audited.scores) >= _FEWEST_CALIBRATED
+        self.record["calibrated"] = is_enough and not learnt_them
+        label = labeller(self.data.rows, auditing=False)
 
         def prepare() -> None:
             log.info("Labelling %s pairs.", f"{pairs.rows:,}")
             label.remember({text for rows in pairs.tables(["question"]) for text in rows[0].unique().to_pylist()})
 
         labelled = pairs.map("label", label, prepare)
-        return labelled.map("calibrate", audited.calibrate) if self.record["calibrated"] else labelled
+        return labelled.map("calibrate", audited.calibrate(teachers=not learnt_them)) if is_enough else labelled
 
     def sample(self, rows: Shards) -> Shards:
         """At most --max-rows of `rows`."""
@@ -169,10 +178,21 @@ class Run:
 
     def no_rows(self, steps: list[dict[str, Any]]) -> KddaugError:
         """The error for a run whose `steps` left no row."""
-        sentences = [why_empty([*self.early_steps.values(), *steps]), *self.record["decisions"][1:]]
+        sentences = [why_empty([*self.early_steps.values(), *steps]), *self._reasons["labelling"]]
         if self.record["plan"].get("teacher_methods") is not None and self.teachers:
             sentences.append("A teacher that you name, or --train-teacher, labels whatever its audit.")
         return KddaugError(" ".join(sentences))
 
+    def use_model(self, role: str, record: dict[str, Any]) -> None:
+        """Name a model, by its `name` and `revision`, in the config's record."""
+        if {"role": role, **record} not in self.record["models"]:
+            self.record["models"].append({"role": role, **record})
+
     def count_early(self, steps: list[dict[str, Any]]) -> None:
         self.early_steps |= {step["name"]: step for step in steps}
+
+    def _note(self, topic: str, reasons: list[str]) -> None:
+        self._reasons[topic] = reasons
+        self.record["decisions"] = [reason for given in self._reasons.values() for reason in given]
+        for reason in reasons:
+            log.info("%s", reason)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,11 +12,13 @@ from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.digests import digest
 from kddaug_hf.pipeline.audit import AuditedProbabilities, audit
 from kddaug_hf.pipeline.plan import Plan, PlannedTeacher
-from kddaug_hf.pipeline.trained_pair import train_pair
+from kddaug_hf.pipeline.trained_teachers import fit_pretrained, train_pair
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.teachers.base import Classifier, Teacher
+from kddaug_hf.teachers.fitting import held_out_answers
 from kddaug_hf.teachers.kinds import load_teacher
+from kddaug_hf.teachers.recorded import RecordedAnswers
 from kddaug_hf.transforms import Label
 
 _FEWEST_AUDITED = 30
@@ -25,14 +27,16 @@ _MOST_AUDITED, _PREVIEW_AUDITED = 3000, 100
 
 @dataclass(frozen=True)
 class ChosenTeacher:
-    """A `teacher` with its place in a run, and its `record` for the manifest."""
+    """A `teacher` with its place in a run, and its `record` for the manifest. `audited` answers in the audit."""
 
     teacher: Teacher | Classifier
+    audited: Teacher | Classifier
     record: dict[str, Any]
     sees_pictures: bool
     in_domain: bool
     is_untuned: bool
     may_have_seen_audit: bool
+    learnt_audit: bool
 
 
 def audit_folds(
@@ -56,14 +60,16 @@ def load_planned(planned: PlannedTeacher, data: TrainingSet, settings: AugmentSe
         role = "teacher pair"
     if planned.kind == "pretrained":
         role = f"pretrained {role}"
-    may_have_seen = loaded.unseen != digest(data.audit_images)
+    is_unseen = loaded.unseen == digest(data.audit_images)
     return ChosenTeacher(
-        teacher,
-        {"role": role, **loaded.record},
-        planned.needs == "images",
-        planned.in_domain,
-        planned.is_untuned,
-        may_have_seen,
+        teacher=teacher,
+        audited=loaded.held_out if is_unseen and loaded.held_out else teacher,
+        record={"role": role, **loaded.record},
+        sees_pictures=planned.needs == "images",
+        in_domain=planned.in_domain,
+        is_untuned=planned.is_untuned,
+        may_have_seen_audit=not is_unseen,
+        learnt_audit=planned.kind == "stored" and not is_unseen,
     )
 
 
@@ -71,6 +77,8 @@ def choose_teachers(
     planned: list[ChosenTeacher], plan: Plan, data: TrainingSet, settings: AugmentSettings
 ) -> tuple[list[ChosenTeacher], str]:
     """The `planned` teachers and a trained pair, or the better of the two, with a sentence that says why."""
+    if plan.fitted_model:
+        return _fitted(plan.fitted_model, data, settings)
     if plan.trains_pair:
         return [*planned, _trained_pair(data, settings)], plan.teacher_reason
     if not plan.audit_chooses:
@@ -97,10 +105,29 @@ def most_learnable(rows: int) -> float:
     return max(0, 25 + 20 * math.log10(rows / 1000))
 
 
+def _fitted(model: str, data: TrainingSet, settings: AugmentSettings) -> tuple[list[ChosenTeacher], str]:
+    """The fitted teacher, and how it compares with its tuned model alone, which is much like the default student."""
+    folder = fit_pretrained(model, data, settings)
+    chosen = load_planned(PlannedTeacher(str(folder.resolve()), "stored", "images"), data, settings)
+    answers = held_out_answers(folder)
+    tuned = RecordedAnswers("tuned", answers.question_ids, answers.tuned)
+    ours, alone = _audit_alone(data, chosen), _audit_alone(data, replace(chosen, audited=tuned))
+    reason = f"The teacher is {model}, tuned on your rows and mixed with the answers to similar labelled pairs."
+    if min(ours["rows"], alone["rows"]) < _FEWEST_AUDITED:
+        return [chosen], f"{reason} There are too few rows to tell how good it is."
+    reason += (
+        f" On {ours['rows']:,} held-out rows it is right {ours['accuracy']:.0f}% of the time ({ours['low']:.0f}% to "
+        f"{ours['high']:.0f}%), and the tuned model alone {alone['accuracy']:.0f}%."
+    )
+    if ours["accuracy"] <= alone["accuracy"]:
+        reason += " So no teacher beats the student, and the new rows may not help it."
+    return [chosen], reason
+
+
 def _trained_pair(data: TrainingSet, settings: AugmentSettings) -> ChosenTeacher:
     folder = train_pair(data, settings)
     return load_planned(PlannedTeacher(str(folder.resolve()), "stored", "features"), data, settings)
 
 
 def _audit_alone(data: TrainingSet, chosen: ChosenTeacher) -> dict[str, float]:
-    return audit(data.rows, [data.in_audit], None, partial(Label, [chosen.teacher])).summary()
+    return audit(data.rows, [data.in_audit], None, partial(Label, [chosen.audited])).summary()

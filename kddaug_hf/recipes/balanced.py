@@ -8,7 +8,6 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.corpus.targets import labels_of
 from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.pipeline.forecast import Forecast, asking, preparation
 from kddaug_hf.pipeline.method_choice import better_rules, teachable_methods
@@ -16,7 +15,17 @@ from kddaug_hf.pipeline.plan import Labelling
 from kddaug_hf.pipeline.recipe import Recipe, Step
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.progress import bar, log
-from kddaug_hf.recipes.steps import LABEL, RANK, SAMPLE, SKIP_METHODS, by_image, clip_filter, count_nouns
+from kddaug_hf.recipes.steps import (
+    LABEL,
+    RANK,
+    SAMPLE,
+    SCREEN,
+    SKIP_METHODS,
+    budget,
+    by_image,
+    clip_filter,
+    count_nouns,
+)
 from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.steps.shards import Shards
 from kddaug_hf.transforms import (
@@ -27,7 +36,6 @@ from kddaug_hf.transforms import (
     Detections,
     InitialAnswers,
     NounCheck,
-    Screen,
     Shortlist,
     WiderRules,
     absent_questions,
@@ -39,11 +47,6 @@ from kddaug_hf.transforms import (
 VERSIONS = (6, Compose.version, InitialAnswers.version)
 _IMAGE_CAP, _QUESTION_CAP = 3, 1000
 _NOUNS_CHECKED, _LABELLED_PER_KEPT = 12, 2  # What a dry run expects, for each image and for each row.
-
-
-def budget(run: Run) -> int:
-    """The most new rows for all the training images."""
-    return max(round(run.settings.pairs.growth * len(run.data.rows)), run.settings.max_rows or 0)
 
 
 def _rows_per_image(run: Run) -> float:
@@ -133,10 +136,6 @@ def _pairs(run: Run, rules: WiderRules, funnel: Funnel) -> Iterator[pa.Table]:
         yield funnel.map("agreement", agreement, funnel.map("initial answers", initial_answers, pairs))
 
 
-def _screen(run: Run, rows: Shards) -> Shards:
-    return rows.map("screen", Screen(run.labelling.min_confidence or 0, labels_of(run.data.rows)))
-
-
 def _balance(run: Run, rows: Shards) -> Shards:
     shares = _shares(run)
     if run.sees_pictures and "exist" in shares:  # Both the detector and the teacher vouch for these rows.
@@ -161,7 +160,6 @@ def forecast(run: Run) -> Forecast:
     return replace(before, rows=pairs, rows_are="at most")
 
 
-SCREEN = Step(_screen)
 BALANCE = Step(_balance, forecast=lambda run, before: replace(before, rows=before.rows // _LABELLED_PER_KEPT))
 BALANCED = Recipe(
     "balanced", make_pairs, [SKIP_METHODS, RANK, LABEL, SCREEN, BALANCE, SAMPLE], forecast, decide, budget

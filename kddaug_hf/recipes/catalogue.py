@@ -4,9 +4,11 @@ import pyarrow.compute as pc
 
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.pipeline.plan import BY_SIMILARITY, Plan
 from kddaug_hf.pipeline.recipe import Recipe
 from kddaug_hf.recipes.balanced import BALANCED
 from kddaug_hf.recipes.paper import BASIC, EXTRA
+from kddaug_hf.recipes.similar import SIMILAR
 from kddaug_hf.recipes.templates import TEMPLATES
 from kddaug_hf.scenes.families import families_of
 from kddaug_hf.settings.augmenting import AugmentSettings
@@ -34,9 +36,14 @@ def default_recipe(corpus: Corpus) -> Recipe:
     return TEMPLATES if families.complete and families.noun == "shape" else BALANCED
 
 
+def planned_recipe(recipe: Recipe, plan: Plan) -> Recipe:
+    """`balanced` has other steps where the plan pairs by similar pictures."""
+    return SIMILAR if recipe is BALANCED and plan.pairing == BY_SIMILARITY else recipe
+
+
 def unused_options(recipe: Recipe) -> dict[str, str]:
     """The options that are for another of our recipes, each with that recipe's name."""
-    if recipe not in RECIPES.values():
+    if recipe not in (*RECIPES.values(), SIMILAR):
         return {}
     owners = {name: setting.metadata.get("recipe") for name, (setting, _) in AugmentSettings.options().items()}
     return {name: owner for name, owner in owners.items() if owner and owner != recipe.name}

@@ -49,7 +49,7 @@ def make_pairs(run: Run) -> Shards:
     if run.plan.recipe == "basic" and settings.paraphrases:
         encoder = SentenceEncoder(settings.paraphrase_model)
         name = public_name(settings.paraphrase_model)
-        run.record["models"].append({"role": "paraphrases", "name": name, "revision": encoder.revision})
+        run.use_model("paraphrases", {"name": name, "revision": encoder.revision})
     inputs = [VERSIONS, run.data.nouns_identity, detections.identity, encoder and encoder.revision]
     return run.cached_pairs(inputs, partial(_pairs, run, encoder))
 

@@ -7,12 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kddaug_hf.corpus.targets import labels_of
 from kddaug_hf.pipeline.forecast import Forecast, asking
 from kddaug_hf.pipeline.recipe import Step
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.steps.shards import Shards
-from kddaug_hf.transforms import RankInitialAnswers, Rules, SkipMethods
+from kddaug_hf.transforms import RankInitialAnswers, Rules, Screen, SkipMethods
+
+
+def budget(run: Run) -> int:
+    """The most new rows that `balanced` makes for all the images."""
+    return max(round(run.settings.pairs.growth * len(run.data.rows)), run.settings.max_rows or 0, 1)
+
+
+def _screen(run: Run, rows: Shards) -> Shards:
+    return rows.map("screen", Screen(run.labelling.min_confidence or 0, labels_of(run.data.rows)))
 
 
 def _rank(run: Run, pairs: Shards) -> Shards:
@@ -34,6 +44,7 @@ SKIP_METHODS = Step(
 )
 RANK = Step(_rank, needed=lambda run: run.plan.kept_initial_share < 1)
 LABEL = Step(Run.label, forecast=lambda run, before: asking(run, before, "label", before.rows))
+SCREEN = Step(_screen)
 SAMPLE = Step(Run.sample, forecast=_forecast_sample)
 
 

@@ -9,7 +9,19 @@ from kddaug_hf.settings.importing import ImportSettings
 from kddaug_hf.settings.names import CLIP, SENTENCE_MODEL
 from kddaug_hf.settings.training import FitSettings, ModelSettings
 
-METHODS = ("yes/no", "color", "number", "what", "other", "paraphrase", "exist", "absent", "attribute", "query")
+METHODS = (
+    "yes/no",
+    "color",
+    "number",
+    "what",
+    "other",
+    "paraphrase",
+    "exist",
+    "absent",
+    "attribute",
+    "query",
+    "similar",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +49,11 @@ class TemplateSettings(QuestionSettings):
 class PairSettings(QuestionSettings):
     title = "Pairing pictures with questions"
 
+    pairing: str | None = option(
+        None,
+        "ask of a picture what was asked of pictures with its objects, or of similar ones (default: as fits the data)",
+        choices=("objects", "similar"),
+    )
     object_threshold: float | None = option(
         None,
         "score above which a detected object counts (default: 0.8 for imported features, 0.05 for OWL-ViT)",
@@ -86,7 +103,7 @@ class LabelSettings(Settings):
     initial_answers: bool | None = option(None, "use the rules' answers in labels (default: as the audit decides)")
     min_confidence: float | None = option(
         None,
-        "least confidence of a label (default: 0.35 with a pretrained teacher, else 0.3)",
+        "least confidence of a label (default: as fits the pairing; see the docs)",
         **SHARE,
         recipe="balanced",
     )

@@ -51,12 +51,14 @@ class Classifier(Protocol):
 class LoadedTeacher:
     """A teacher, with the `name` and `revision` that the manifest records.
 
-    `unseen` is a digest of the training images that were kept from it, if that is known.
+    `unseen` is a digest of the training images that were kept from it, if that is known. A teacher that took in
+    those images afterwards has a stand-in, `held_out`, with the answers that it gave about them before.
     """
 
     teacher: Teacher | Classifier
     record: dict[str, Any]
     unseen: str | None = None
+    held_out: Teacher | None = None
 
 
 class TeacherKind(NamedTuple):

@@ -109,4 +109,4 @@ def _load(name: str, corpus: Corpus, settings: ModelSettings) -> LoadedTeacher:
     return LoadedTeacher(teacher, {"name": public_name(name), "revision": "unknown"})
 
 
-KIND = TeacherKind("server", is_server, lambda name: "images", _load)
+KIND = TeacherKind("server", is_server, lambda name: "images", _load, is_untuned=True)

@@ -15,7 +15,8 @@ class Sample(Transform):
 
     columns = ("image_id", "question")
 
-    def __init__(self, pairs: Iterable[pa.Table], count: int, seed: int = 0) -> None:
+    def __init__(self, pairs: Iterable[pa.Table], count: int, seed: int = 0, reason: str = "over --max-rows") -> None:
+        self._reason = reason
         lowest, self._seed = np.empty(0, np.uint64), seed + 1
         for rows in pairs:
             found = np.concatenate([lowest, pair_hashes(rows, self._seed)])
@@ -25,5 +26,5 @@ class Sample(Transform):
 
     def apply(self, rows: pa.Table) -> pa.Table:
         kept = rows.filter(pair_hashes(rows, self._seed) <= self._highest)
-        self.tally.dropped["over --max-rows"] += len(rows) - len(kept)
+        self.tally.dropped[self._reason] += len(rows) - len(kept)
         return kept

@@ -1,0 +1,62 @@
+"""The `balanced` recipe for plain pictures of any kind: each is asked what people asked of pictures like it."""
+
+import math
+from dataclasses import replace
+
+from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.limits import ROW_BYTES, require_space
+from kddaug_hf.models.blip import BlipNetwork
+from kddaug_hf.models.picture_vectors import picture_vectors
+from kddaug_hf.models.pretrained import describe
+from kddaug_hf.pipeline.forecast import Forecast, preparation
+from kddaug_hf.pipeline.plan import Labelling
+from kddaug_hf.pipeline.recipe import Recipe, Step
+from kddaug_hf.pipeline.run import Run
+from kddaug_hf.recipes.steps import LABEL, SAMPLE, SCREEN, SKIP_METHODS, budget
+from kddaug_hf.settings.names import TEACHER
+from kddaug_hf.steps.shards import Shards
+from kddaug_hf.transforms import Sample, SimilarQuestions
+
+_MIN_CONFIDENCE = 0.0
+_FEWEST_PER_PICTURE = 4
+
+
+def _pairs_per_picture(run: Run) -> int:
+    return max(_FEWEST_PER_PICTURE, math.ceil(budget(run) / len(run.pairable_images)))
+
+
+def decide(run: Run) -> Labelling:
+    """No rule answers these pairs."""
+    floor = run.settings.labels.min_confidence
+    return Labelling(None, mixed_methods=False, min_confidence=_MIN_CONFIDENCE if floor is None else floor)
+
+
+def make_pairs(run: Run) -> Shards:
+    per_picture = _pairs_per_picture(run)
+    most = per_picture * len(run.images)
+    require_space(run.corpus.work, 3 * most * ROW_BYTES, f"Making up to {most:,} rows (--growth makes fewer)")
+    pictures = PictureStore(run.corpus)
+    pictures.require(run.data.images)
+    needed = {*run.data.images, *run.images}
+    images = [image for image in pictures.images if image in needed]
+    network = BlipNetwork(TEACHER, compute_dtype(run.settings.models.precision))
+    with processes().main_process_first():  # The other processes find the pictures encoded.
+        vectors = picture_vectors(network, pictures, images)
+    run.use_model("similar pictures", describe(TEACHER))
+    settings = run.settings.pairs
+    similar = SimilarQuestions(run.data.rows, vectors, per_picture, settings.seed, settings.allow_sensitive)
+    return run.map_images("similar questions", similar)
+
+
+def _keep_to_growth(run: Run, rows: Shards) -> Shards:
+    most = Sample(rows.tables(list(Sample.columns)), budget(run), run.settings.seed, reason="over --growth")
+    return rows.map("growth", most)
+
+
+def forecast(run: Run) -> Forecast:
+    return replace(preparation(run), rows=_pairs_per_picture(run) * len(run.images), rows_are="at most")
+
+
+GROWTH = Step(_keep_to_growth, forecast=lambda run, before: replace(before, rows=min(before.rows, budget(run))))
+SIMILAR = Recipe("balanced", make_pairs, [SKIP_METHODS, GROWTH, LABEL, SCREEN, SAMPLE], forecast, decide, budget)
