@@ -22,14 +22,21 @@ class SimilarQuestions(Transform):
     """Pairs each image with `per_picture` questions of the labelled `rows` that it was not asked already.
 
     A question is drawn as often as pictures like this one were asked it. `vectors` has a vector for the image of each
-    row, and for each image to pair. Sensitive questions, and those with choices or a context, are never moved.
+    row, and for each image to pair. Questions with choices or a context are never moved, nor by default sensitive ones.
     """
 
     reads = Features({"image_id": Value("string")})
 
-    def __init__(self, rows: Rows, vectors: Mapping[str, np.ndarray], per_picture: int = 16, seed: int = 0) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        vectors: Mapping[str, np.ndarray],
+        per_picture: int = 16,
+        seed: int = 0,
+        allow_sensitive: bool = False,
+    ) -> None:
         table = row_table(as_table(rows))
-        self._sources = table.filter(_can_move(table))
+        self._sources = table.filter(_can_move(table, allow_sensitive))
         self._per_picture = per_picture
         self._seed = seed
         self._already_asked = set(zip(table["image_id"].to_pylist(), _question_keys(table), strict=True))
@@ -88,9 +95,9 @@ def _question_keys(rows: pa.Table) -> list[str]:
     return [question_key(question) for question in rows["question"].to_pylist()]
 
 
-def _can_move(rows: pa.Table) -> pa.Array:
+def _can_move(rows: pa.Table, allow_sensitive: bool) -> pa.Array:
     """Choices and a context belong to their own picture, and a sensitive question must not reach strangers' photos."""
-    sensitive = sensitive_among(rows["question"].to_pylist())
+    sensitive = set() if allow_sensitive else sensitive_among(rows["question"].to_pylist())
     asked = rows.select(["question", "choices", "context"]).to_pylist()
     stays = [bool(row["choices"] or row["context"] or row["question"] in sensitive) for row in asked]
     return pa.array(np.logical_not(stays), pa.bool_())
