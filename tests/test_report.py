@@ -100,7 +100,7 @@ def test_a_local_card_has_the_facts_and_its_snippet_runs(corpus, monkeypatch):
         "not stated in the source",
     ]
     facts += [f"| {method} | {count:,} |" for method, count in config["counts"].items()]
-    facts.append(f"| all | 16 | {config['audit']['accuracy']} |")
+    facts.append(f"| all | {config['audit']['rows']} | {config['audit']['accuracy']} |")
     assert [fact for fact in facts if fact not in card] == []
     monkeypatch.chdir(corpus)
     assert run_snippet(card)["picture"].size == (192, 192)

@@ -144,6 +144,22 @@ def test_any_decisions_can_be_taken_back(small_corpus, tmp_path_factory, data):
     assert Corpus(corpus).configs["basic"] | {"splits": None} == before.configs["basic"] | {"splits": None}
 
 
+def test_decisions_reach_every_config_and_may_leave_one_empty(small_corpus, tmp_path):
+    corpus = shutil.copytree(small_corpus, tmp_path / "corpus")
+    relabel(corpus, name="newest", max_rows=1)
+    kddaug_hf.export(corpus, "newest,basic", tmp_path / "rows.csv")
+    rows = read_sheet(tmp_path / "rows.csv")
+    assert [row["row_key"].split("/")[1] for row in rows[:2]] == ["newest", "basic"]
+    for decided, left in ((rows[1:], 1), (rows[:1], 0)):
+        result = apply(corpus, [row | {"decision": "drop"} for row in decided])
+        assert [(name, config["rows"]) for name, config in result["configs"].items()] == [
+            ("basic", left),
+            ("newest", left),
+        ]
+    review(corpus, reviewer="", undo=True)
+    assert (len(stored(corpus)), len(stored(corpus, "newest"))) == (len(rows), 1)
+
+
 def test_a_later_decision_replaces_the_reviewers_earlier_one(corpus, sheet):
     before = stored(corpus)
     edit(sheet)
@@ -217,6 +233,7 @@ def test_a_fix_is_not_used_once_its_picture_is_replaced_or_held_out(corpus, shee
     [
         ({"decision": "maybe"}, "line 7: 'maybe' is not a decision"),
         ({"decision": "fix"}, "answer is as it was exported"),
+        ({"answer": "drop"}, "Move it to `decision`"),
         ({"answer": " "}, "new answer is empty"),
         ({"answer": "\x1b[2Jred"}, "control character"),
         ({"answer": "long " * 500}, "the limit is 2,000"),

@@ -72,6 +72,8 @@ def _row(cells: dict[str, str], place: str, finder: "_RowFinder") -> ReturnedRow
     is_edited = normalize(answer) not in map(normalize, unedited)
 
     action = _action(cells.get("decision", ""), place)
+    if is_edited and action is None and question_key(answer) in _ACTIONS:
+        raise KddaugError(f"{place} has `{answer}` as its answer. Move it to `decision`, or confirm with `fix` there.")
     if is_edited and action in (None, Action.KEEP):
         action = Action.FIX
     elif action is Action.FIX and not is_edited:
