@@ -48,5 +48,5 @@ def _what_next(name: str, record: dict[str, Any]) -> str:
     compare = "`kddaug compare CORPUS` to see whether a model gains from them"
     precision = _precision(record)
     if record["audit"] and (precision is None or precision["of_earlier_run"]):
-        return f"Next, check a sample of them with `kddaug review CORPUS --augmented {name}`, then run {compare}."
-    return f"Next, run {compare}, or train on them with `kddaug train CORPUS --augmented {name} --out MODEL`."
+        return f"Next, run `kddaug review CORPUS --augmented {name}` to check a sample, then {compare}."
+    return f"Next, run {compare}, or `kddaug train CORPUS --augmented {name} --out MODEL` to train one."

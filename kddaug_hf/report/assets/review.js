@@ -84,6 +84,7 @@ function describe({ decision, answer }) {
 function goTo(index) {
   state.index = Math.min(Math.max(index, 0), rows.length);
   closeFixing();
+  element("row").scrollTo(0, 0);
   element("frame").classList.remove("zoomed", "bright");
   store();
 }
