@@ -59,7 +59,7 @@ def _replace_in_place(update: CorpusUpdate, name: str) -> None:
 def _write_rows(update: CorpusUpdate, name: str, tables: Iterable[pa.Table]) -> None:
     """Append the rows, and record how many each method has, with its first as an example."""
     counts = Counter[str]()
-    examples = {}
+    examples: dict[str, dict[str, str]] = {}
     for rows in tables:
         counts.update(count_values(rows["method"]))
         for method in counts.keys() - examples.keys():

@@ -103,7 +103,7 @@ def _other_answers(row: dict[str, Any], answers: Iterable[str]) -> list[str]:
 
 def _known_answers(corpus: Corpus, config: str) -> list[str]:
     """The commonest answers, the source's first, so that a typed fix is completed in the source's own words."""
-    answers = []
+    answers: list[str] = []
     for name in (ORIGINAL, config) if corpus.has_training_rows else (config,):
         answers += count_values(corpus.table(name, columns=["answer"])[0])
     return distinct_answers(answers)[:_MOST_COMPLETIONS]

@@ -122,7 +122,7 @@ class _RowFinder:
         found: dict[str, dict[str, str]] = {}
         columns = ["question_id", "image_id", "question", "answer"]
         for config in augmented_configs(self._corpus.configs):
-            of_config = {}
+            of_config: dict[str, dict[str, str]] = {}
             for rows in made_rows(self._corpus, config, columns):
                 of_config |= {row["question_id"]: row | {"config": config} for row in rows.to_pylist()}
             for row in self._corpus.table(config, columns=columns).to_pylist():
