@@ -121,3 +121,6 @@ def test_reviews_go_up_with_their_reviewers_names_unless_left_out(hub, repo, cor
     assert not [name for name in files if name.startswith(("reviews/", "set_aside/"))]
     assert SECRET not in readable(files)
     assert "1 row was reviewed by an unnamed reviewer" in files["README.md"].decode()
+    for version, shows_dropped_rows in (("v1", True), ("v2", False)):
+        steps = Corpus(f"{repo}@{version}").configs["basic"]["steps"]
+        assert any(step.get("examples") for step in steps) == shows_dropped_rows

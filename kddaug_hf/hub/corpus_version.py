@@ -47,6 +47,8 @@ def shared_part(corpus: Corpus, without: Collection[str]) -> Corpus:
         raise KddaugError("--without leaves no questions to share.")
     if REVIEWS in behind:
         configs = {name: _without_reviewers(record) for name, record in configs.items()}
+    if REVIEWS in behind or ORIGINAL in behind:
+        configs = {name: _without_dropped_rows(record) for name, record in configs.items()}
 
     withheld = {*corpus.manifest.get("withheld", ()), *(behind & corpus.configs.keys() & SOURCE_CONFIGS)}
     corpus.configs = configs
@@ -77,6 +79,13 @@ def _without_reviewers(record: dict[str, Any]) -> dict[str, Any]:
         return record
     unnamed = [reviewer | {"name": None} for reviewer in record["review"]["reviewers"]]
     return record | {"review": record["review"] | {"reviewers": unnamed}}
+
+
+def _without_dropped_rows(record: dict[str, Any]) -> dict[str, Any]:
+    """A step's examples of what it dropped may be the source's own rows, or those that a reviewer rejected."""
+    if "steps" not in record:
+        return record
+    return record | {"steps": [step | {"examples": {}} for step in record["steps"]]}
 
 
 def corpus_files(corpus: Corpus, new: NewVersion, scratch: Path) -> tuple[Files, Collection[str]]:
