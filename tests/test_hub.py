@@ -80,7 +80,7 @@ def test_only_the_corpus_goes_up_and_only_what_changed(hub, corpus, repo, tmp_pa
     assert (corpus / "basic/notes.parquet").read_text() == "secret"
     push(corpus, repo, "v2")
     push(corpus / "teacher", repo, "v1")
-    assert len(hub.paths("PUT")) == 2
+    assert len(hub.paths("PUT")) == 3  # The new rows, the teacher's weights, and its record of the rows that it saw.
     for content in (*files_of(hub, repo).values(), *files_of(hub, repo, kind="model").values()):
         assert str(tmp_path.parent).encode() not in content
         assert hub.token.encode() not in content
@@ -269,7 +269,7 @@ def test_the_other_commands_take_a_pinned_corpus(hub, augmented, repo, tmp_path,
     scores = evaluate(augmented / "teacher", augmented, predictions="answers.json")
     hub.requests.clear()
     assert kddaug_hf.score("answers.json", f"{repo}@v1")["overall"] == scores["overall"]
-    assert [path.rpartition("/")[2] for path in hub.paths("GET", "parquet")] == ["test-00000.parquet"]
+    assert {path.split("/")[-2] for path in hub.paths("GET", "parquet")} == {"original"}
     kddaug_hf.write_report(f"{repo}@v1")
     assert (tmp_path / "report.html").read_text() == (augmented / "report.html").read_text()
     assert len(kddaug_hf.export(f"{repo}@v1", "basic", "vqa", format="vqa")["written"]) == 2
