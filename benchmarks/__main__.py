@@ -12,13 +12,14 @@ from pathlib import Path
 
 from benchmarks.measuring import PLAIN, WAYS, Timing, watched
 from benchmarks.running import paths_parser
-from benchmarks.speed import chat, engine, files, labelling, pairing, pictures, templates, training
+from benchmarks.speed import chat, engine, files, labelling, layouts, pairing, pictures, templates, training
 from benchmarks.workloads import PHOTOS, SCENES, Workload
 
 _DATA, _MODELS = ("slice", "everything"), ("slice", "paper size")
 CASES: dict[Callable[[Workload], Iterable[Timing]], Iterable[str]] = {
     files.start_up: [""],
     files.importing: [*_DATA, "paper size"],
+    layouts.importing_layouts: layouts.SIZES,
     pairing.augmenting: _DATA,
     pairing.balancing: _DATA,
     pairing.nouns: _DATA,

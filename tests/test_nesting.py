@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from kddaug_hf import KddaugError
 from kddaug_hf.nesting import JsonNesting, load_json, load_yaml
+from sources import run_python
 
 TRICKY = st.text('[]{}"\\a', max_size=6)
 VALUES = st.recursive(TRICKY, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TRICKY, inner, max_size=3))
@@ -46,3 +48,38 @@ def test_yaml_stays_text_unless_types_are_asked_for():
     text = "a: &x [no, 7]\nb: *x"
     assert load_yaml(text, "file") == {"a": ["no", "7"], "b": ["no", "7"]}
     assert load_yaml(text, "file", typed=True)["b"] == [False, 7]
+
+
+CAPPED = """
+import resource, sys
+from pathlib import Path
+from kddaug_hf import KddaugError, import_corpus
+from kddaug_hf.nesting import load_yaml
+used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 500_000_000,) * 2)
+for path in sorted(Path(sys.argv[1]).iterdir()):
+    try:
+        load_yaml(path.read_text(), path) if path.suffix == ".yaml" else import_corpus(path, sys.argv[2])
+    except KddaugError as error:
+        print(path.name, "more than 64 levels" in str(error))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
+def test_200_kb_of_nesting_is_refused_under_a_memory_cap(tmp_path):
+    deep = "[" * 100_000 + "]" * 100_000
+    row = '{"image": "a", "image_id": "a", "question_id": 1, "question": "Why?", "note": 0}'
+    late = [row] * 2000 + [row.replace("0", deep)]
+    files = {
+        "lists.json": deep,
+        "objects.json": '{"a":' * 40_000 + "1" + "}" * 40_000,
+        "late.json": f"[{','.join(late)}]",
+        "late.jsonl": "\n".join(late),
+        "vqa/questions.json": f'{{"questions": [{",".join(late)}]}}',
+        "lists.yaml": deep,
+    }
+    (tmp_path / "in/vqa").mkdir(parents=True)
+    for name, text in files.items():
+        (tmp_path / "in" / name).write_text(text)
+    lines = run_python("-c", CAPPED, tmp_path / "in", tmp_path / "corpus").splitlines()
+    assert lines == sorted(f"{name.partition('/')[0]} True" for name in files)

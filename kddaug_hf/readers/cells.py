@@ -69,7 +69,9 @@ def unpacked(cell: Any) -> Any:
         return cell
     with suppress(KddaugError):
         return load_json(cell, "The cell", parse_float=Decimal)
-    if len(cell) < LONGEST_PROMPT or _ENCODED.match(cell[2:100]):
+    if _ENCODED.match(cell[2:100]):
+        return re.findall(r"'([^']*)'", cell)
+    if len(cell) < LONGEST_PROMPT:
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             return ast.literal_eval(re.sub(r"(?<=['\"}])\s+(?=['\"{])", ", ", cell))  # NumPy writes no commas.
     return cell

@@ -19,9 +19,10 @@ def join_parts(parts: list[Part], left_out: Counter[str]) -> dict[str, pa.Table]
     for split in SPLITS:
         if own := [part for part in parts if part.split == split]:
             splits[split] = _without_unanswered(_with_ids(_joined(own), own), left_out)
+    held_out = [part for part in parts if part.split != "train"]
     for part in parts:
         if part.split == "train" and part.table.names_no_split:
-            _require_apart(part, [other for other in parts if other.table is not part.table and other.split != "train"])
+            _require_apart(part, [other for other in held_out if other.table is not part.table])
     return splits
 
 

@@ -1,17 +1,18 @@
 """Splits that a source gives its pictures and not its rows: by their folders, or in lists such as `test.txt`."""
 
-import re
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.readers.finding import image_id, only_split_named, picture_stem
+from kddaug_hf.readers.finding import image_id, only_split_named, picture_stem, split_named
 from kddaug_hf.readers.tables import Table
 
 
 def is_a_list_of_pictures(table: Table) -> bool:
-    return bool(table.split) and not table.has_questions and len(table.columns.names) == 1
+    """Whether it has one column, and its own name, not only its folder's, gives a split."""
+    is_named = split_named(table.part) or split_named(table.title)
+    return bool(is_named and table.split) and not table.has_questions and len(table.columns.names) == 1
 
 
 class PictureSplits:
@@ -46,7 +47,7 @@ class PictureSplits:
 
 
 def _key(name: str) -> str:
-    return image_id(picture_stem(re.sub(r".*[/\\]", "", name.strip()))).lower()
+    return image_id(picture_stem(name.strip().replace("\\", "/").rpartition("/")[2])).lower()
 
 
 @lru_cache(maxsize=4096)

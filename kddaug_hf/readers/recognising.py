@@ -22,9 +22,9 @@ _SHORT_VALUE = 60
 def recognise(tables: list[Table], settings: ImportSettings, pictures: Callable[[], Iterable[Path]]) -> list[Table]:
     """`tables`, with those that hold questions as their readers give them, and without those that were joined in."""
     picture_names = cache(lambda: _names_of(pictures()))
+    beside = [table for table in tables if not table.has_questions]
     recognised, joined = [], []
     for table in tables:
-        beside = [other for other in tables if other is not table]
         source = Source(table, table.sample(), beside, settings, picture_names)
         name = _choose_reader(source)
         if name is None:

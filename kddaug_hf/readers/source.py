@@ -82,6 +82,7 @@ def _in_english(splits: dict[str, pa.Table], left_out: Counter[str]) -> dict[str
 def _reading(layout: Layout, parts: list[Part]) -> dict[str, Any]:
     readers: list[dict[str, Any]] = [{"reader": "vqa", "columns": _VQA_COLUMNS}] if layout.questions else []
     files = {split: [path.name] for split, path in layout.questions.items()}
+    splits_of = Counter(part.table for part in parts)
     for part in parts:
         table = part.table
         reader = {"reader": table.reader, "columns": table.columns.used()}
@@ -90,7 +91,7 @@ def _reading(layout: Layout, parts: list[Part]) -> dict[str, Any]:
         title = table.title
         if table.columns.split:
             title += f", by `{table.columns.split.name}`"
-        elif table.names_no_split and len({other.split for other in parts if other.table is table}) > 1:
+        elif table.names_no_split and splits_of[table] > 1:
             title += ", by picture"
         files.setdefault(part.split, []).append(title)
     return {

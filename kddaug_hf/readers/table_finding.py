@@ -35,13 +35,13 @@ def find_tables(
 ) -> Found:
     found, tables = Found(), []
     for path in paths:
+        if len(paths) > 1 and _is_other_text(path):
+            continue
         try:
             tables += _open(folder, path, settings, found)
         except KddaugError as error:
             if len(paths) == 1:
                 raise
-            if file_kind(path) == "txt" and not split_named(path.name):
-                continue  # Notes and licences come in any encoding.
             raise KddaugError(f"{error} If it is no part of the dataset, move it out of the folder.") from error
     exports = list(filter(is_exported, tables))
     tables = recognise([table for table in tables if table not in exports], settings, pictures)
@@ -61,6 +61,16 @@ def find_tables(
     _require_named_splits(found.tables)
     found.tables.sort(key=lambda table: SPLITS.index(table.split or "train"))
     return found
+
+
+def _is_other_text(path: Path) -> bool:
+    """Most text files are notes, in any encoding, or a picture's boxes. A table has separators and questions."""
+    if path.suffix.lower() != ".txt" or split_named(path.name):
+        return False
+    with path.open("rb") as file:
+        lines = [line for line in file.read(4096).decode("latin-1").replace("\0", "").splitlines() if line.strip()]
+    rows = [re.split(r"[\t|;,]", line) for line in lines[1:20] or lines]  # The first may be a header.
+    return not most(len(cells) > 1 and any(asks(cell.strip('" ')) for cell in cells) for cells in rows)
 
 
 def _open(folder: Path, path: Path, settings: ImportSettings, found: Found) -> list[Table]:
@@ -86,16 +96,18 @@ def _require_one_split(folder: Path, table: Table) -> None:
 
 def require_nothing_missed(found: Found, files: list[Path], splits: set[str | None]) -> None:
     """Stop at a file that may hold questions and was not read. `splits` are those of the files that were."""
+    passed_over = []
     for table in found.others:
         columns = table.columns
-        is_notes = table.path and file_kind(table.path) == "txt" and not split_named(table.path.name)
-        if not is_notes and _seems_to_ask(table):
+        if _seems_to_ask(table):
             raise KddaugError(
                 f"{table.name} seems to hold questions, but has no column of questions ({some(columns.names)}). "
                 "Give it the other tables' header, or move it out of the folder."
             )
-        if len(columns.names) > 1 and not is_notes and (columns.image or columns.image_id or split_named(table.title)):
-            log.warning("Not imported: %s has no column of questions (%s).", table.name, some(columns.names))
+        if len(columns.names) > 1 and (columns.image or columns.image_id or split_named(table.title)):
+            passed_over.append(f"{table.name} ({some(columns.names)})")
+    if passed_over:
+        log.warning("Not imported, for want of a column of questions: %s.", some(passed_over, 3))
     for path in files:
         if file_kind(path) in OTHER_KINDS and split_named(path.name) not in {None, *splits}:
             raise KddaugError(
@@ -117,12 +129,14 @@ def _without_repeats(tables: list[Table]) -> list[Table]:
     for table in filter(lambda table: table.has_questions, tables):
         is_spare = has_training and table.names_no_split
         is_workbook = table.path and file_kind(table.path) in ("xlsx", "xlsm")
-        others = [other for other in kept if other is not table and other.has_questions]
         if is_spare:
-            others = [other for other in others if not other.names_no_split]
+            others = [other for other in kept if other.has_questions and not other.names_no_split]
         elif is_workbook:
-            others = [other for other in others if other.path != table.path and other.split == table.split]
-        if not others or not (is_spare or is_workbook):
+            alike = (other for other in kept if other.has_questions and other.split == table.split)
+            others = [other for other in alike if other.path != table.path]
+        else:
+            continue
+        if not others:
             continue
         if not _contents(table, not is_spare).difference(*(_contents(other, not is_spare) for other in others)):
             log.warning("Not imported: %s only repeats the questions of other files.", table.name)

@@ -47,7 +47,8 @@ def read_tables(
             _register_pictures(table, pictures)
 
     key_styles = _key_styles(asking)
-    picture_splits = PictureSplits(layout.picture_lists, layout.picture_folder)
+    lists = layout.picture_lists if any(table.names_no_split for table in asking) else []
+    picture_splits = PictureSplits(lists, layout.picture_folder)
     read = []
     for table in asking:
         reader = _TableReader(table, RowMaker(table, key_styles.get(table, KeyStyle())), pictures, picture_splits)

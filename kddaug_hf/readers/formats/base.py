@@ -10,7 +10,7 @@ from kddaug_hf.settings.importing import ImportSettings
 
 @dataclass
 class Source:
-    """One `table` as it is stored, with a `sample` of its records and the tables that lie `beside` it.
+    """One `table` as it is stored, with a `sample` of its records and the tables without questions `beside` it.
 
     `picture_names` gives each picture file's name without its ending, in lower case: alone, and after its folder.
     """

@@ -30,7 +30,7 @@ def _answers_table(source: Source) -> Table | None:
         return None
     found = [
         table
-        for table in _related(source)
+        for table in source.beside
         if table.columns.has_answers
         and (table.columns.question_id or table.columns.id)
         and ANSWERS_NAME.match(table.title)
@@ -45,17 +45,13 @@ def _pictures_table(source: Source) -> Table | None:
     columns = source.table.columns
     if columns.image or not columns.image_id:
         return None
-    for table in _related(source):
+    for table in source.beside:
         lists_files = table.columns.image and (table.columns.image_id or table.columns.id) and not table.holds_pictures
         is_in_same_file = table.part and table.version == source.table.version
         is_named_so = "image" in table.title.lower() and table.split in (source.table.split, None)
         if lists_files and (is_in_same_file or (is_named_so and not table.columns.has_answers)):
             return table
     return None
-
-
-def _related(source: Source) -> list[Table]:
-    return [table for table in source.beside if not table.has_questions]
 
 
 def _records(questions: Table, answers: Table | None, pictures: Table | None) -> Records:
