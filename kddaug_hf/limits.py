@@ -8,6 +8,7 @@ from kddaug_hf.errors import KddaugError
 MOST_PIXELS = 150_000_000
 LONGEST_TEXT = 2000
 LONGEST_PROMPT = 20_000  # A question with its context, choices and instructions.
+MOST_COLUMNS = 1000  # Of a workbook, whose file does not store the empty cells before a far one.
 DEEPEST_NESTING = 64
 MOST_YAML_VALUES = 100_000
 MOST_REGIONS, MOST_REGION_VALUES = 2000, 16_384

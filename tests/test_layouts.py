@@ -24,7 +24,7 @@ from kddaug_hf.readers.source import read_rows
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.settings.importing import SOURCE_FORMATS, ImportSettings
 
-ROWS = [("a", "What color is the kite?", "green"), ("a", "How many jars?", "3"), ("b", "Is it open?", "yes")]
+ROWS = [("a", "What color is the kite?", "green"), ("a", "How many jars?", "3"), ("b", "Is the gate open?", "yes")]
 BY_PICTURE = {"a": [row[1:] for row in ROWS[:2]], "b": [ROWS[2][1:]]}
 COLORS = {"a": (255, 0, 0), "b": (0, 0, 255)}
 
@@ -339,7 +339,21 @@ def test_turns_without_one_picture_and_rows_in_another_language_are_counted(read
     )
     assert values(source) == [("a", "Why?", "x")]
     reasons = ["several pictures", "no picture", "a question in another language", "a reply of over 2,000 characters"]
-    assert source.left_out == Counter(reasons)
+    assert +source.left_out == Counter(reasons)
+
+
+def test_what_the_first_records_lack_is_still_read(read):
+    stubs = [{"id": number, "active": False} for number in range(60)]
+    chats = [{"messages": chat([("Why?", "x")], mark="")}] * 60 + [{"image": "a", "messages": chat([ROWS[0][1:]])}]
+    source = read(
+        {
+            "train.json": chats,
+            "validate.json": [{"image": "a", "qas": [{"answer": "x"}, *qas([ROWS[1][1:]])]}],
+            "test_questions.json": [*stubs, dict(zip(HEADER, ROWS[2], strict=True))],
+        }
+    )
+    assert [row for split in source.splits for row in values(source, split=split)] == ROWS
+    assert +source.left_out == {"no picture": 60, "no question": 61}
 
 
 def test_a_line_that_comes_with_every_question_is_no_context(read):
@@ -520,7 +534,7 @@ def test_test_rows_stay_test_rows(read, files, options):
 
 
 def test_a_split_column_is_found_though_its_test_rows_come_last(read):
-    records = [{"image": "a", "question": f"Is it {n}?", "answer": "x"} | {"kind": "train"} for n in range(1200)]
+    records = [{"image": "a", "question": f"Is the count {n}?", "answer": "x"} | {"kind": "train"} for n in range(1200)]
     source = read({"d.jsonl": lines([*records, records[0] | {"kind": "test", "image": "b"}])})
     assert {split: len(rows) for split, rows in source.splits.items()} == {"train": 1200, "test": 1}
 
@@ -552,6 +566,9 @@ def test_a_word_that_only_looks_like_a_split_moves_no_row(read, files, options):
         ({"train.csv": TRAIN, "test.xlsx": "cut"}, "cannot be read as a workbook"),
         (in_columns(["answer1", "answer2", "answer3"], "12", "label"), "from 0 or from 1"),
         (asked(["red", "red", "pink"]), "record 3: the answer `pink` is none of its options"),
+        (asked([0, 1, "n/a"]), "record 3: the answer `n/a` is none of its options"),
+        ({"d.json": [{"image": "a", "messages": chat([("Why?", "x")], roles=("user", "doctor"))}]}, "role `doctor`"),
+        ({"d.xlsx": workbook(S=[HEADER, {"XFD": "far"}])}, "past column 1,000"),
         ({"d.txt": "a|Why?|x|y\n"}, "answers may be in column 3 or 4"),
         ({"d.json": [{"image": "a", "questions": ["Why?", "How?"], "answers": ["x"]}]}, "not as many answers"),
         (

@@ -93,10 +93,8 @@ def chosen_option(options: Options, key: str, style: KeyStyle) -> str | None:
     by_letter = at(_position(letter[1])) if letter else None
     if by_letter and style.letters_first:
         return by_letter
-    if key in options:
-        return key
-    if same := [option for option in options if option and normalize(option) == normalize(key)]:
-        return same[0]
+    if same := _by_text(options, key):
+        return same
     if letter:
         return by_letter
     if stated := _STATED_LETTER.findall(key):
@@ -106,6 +104,12 @@ def chosen_option(options: Options, key: str, style: KeyStyle) -> str | None:
     return None
 
 
+def _by_text(options: Options, key: str) -> str | None:
+    if key in options:
+        return key
+    return next((option for option in options if option and normalize(option) == normalize(key)), None)
+
+
 def find_key_style(tables: list[Table]) -> KeyStyle:
     """The one way of reading the keys that fits these tables, which have the same columns of options."""
     columns = tables[0].columns
@@ -113,15 +117,14 @@ def find_key_style(tables: list[Table]) -> KeyStyle:
     if not seen:
         return KeyStyle()
     keys = [key for _, key, _ in seen]
-    among_options = [
-        key in options or normalize(key) in map(normalize, filter(None, options)) for options, key, _ in seen
-    ]
-    if all(map(_NUMBER.fullmatch, keys)):
-        return KeyStyle(first_number=_first_number(tables[0], seen, all(among_options)))
-    if all(map(is_a_letter, keys)):
-        return KeyStyle(letters_first=len(columns.choices) > 1 or not all(among_options))
-    picks_none = [chosen_option(options, key, KeyStyle()) is None for options, key, _ in seen]
-    return KeyStyle(wrong_options=len(columns.choices) == 1 and most(picks_none) and not most(map(is_a_letter, keys)))
+    are_texts = all(_by_text(options, key) for options, key, _ in seen)
+    if most(bool(_NUMBER.fullmatch(key)) for key in keys):
+        numbers = [found for found in seen if _NUMBER.fullmatch(found[1])]
+        return KeyStyle(first_number=_first_number(tables[0], numbers, are_texts))
+    if most(map(is_a_letter, keys)):
+        return KeyStyle(letters_first=len(columns.choices) > 1 or not are_texts)
+    unlisted = sum(chosen_option(options, key, KeyStyle()) is None for options, key, _ in seen)
+    return KeyStyle(wrong_options=len(columns.choices) == 1 and unlisted > 0.9 * len(seen))
 
 
 def _keys(table: Table) -> Iterator[tuple[Options, str, bool]]:

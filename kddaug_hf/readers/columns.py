@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Each line is in order of preference.
 QUESTION = "question questions questiontext query"
 _MAYBE_QUESTION = "prompt instruction problem text sent input q"  # These count only if their cells ask.
-_IMAGE = (
+IMAGE = (
     "image images filename filenames imagepath imagefilename imagefile imagename filepath img imgname imgpath "
     "picture photo file path imagebase64 imageurl"
 )
@@ -70,7 +70,7 @@ class Columns:
     ) -> None:
         self.names = list(names)
         self.question = self._find(QUESTION, settings and settings.question_column)
-        self.image = self._find(_IMAGE, settings and settings.image_column)
+        self.image = self._find(IMAGE, settings and settings.image_column)
         self.image_id = self._find("imageid imgid")
         if not self.question and not (settings and settings.question_column):
             named = filter(None, map(self._find, _MAYBE_QUESTION.split()))

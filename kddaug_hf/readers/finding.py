@@ -13,7 +13,7 @@ from kddaug_hf.pictures import ENDINGS
 SPLIT_WORDS = {
     "train": "train(?:ing)?",
     "test_dev": "test.?dev",
-    "validation": "val(?:id|idation)?|dev",
+    "validation": "val(?:id|idate|idation)?|dev",
     "test": "test(?:ing)?|eval(?:uation)?|h[oe]ld.?out",
 }
 SPLITS = ("train", "validation", "test_dev", "test")

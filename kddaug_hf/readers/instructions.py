@@ -7,7 +7,7 @@ from functools import lru_cache
 # "Answer in metres." has another word, so it stays with its question.
 _ABOUT_THE_ANSWER = re.compile(
     r"\b(?:answers?|respon(?:d|ses?)|repl(?:y|ies)|options?|choices?|brief(?:ly)?|brevity|concise(?:ly)?|"
-    r"succinct(?:ly)?|terse|yes\W+(?:or\W+)?no|keep it|(?:one|single) word|step by step)\b"
+    r"succinct(?:ly)?|terse|yes\W+(?:or\W+)?no|keep it|(?:one|single) word|step by step|look at|based on)\b"
 )
 _STATES_AN_ANSWER = re.compile(r"\b(?:answer|response|reply) (?:is|was)\b(?! not)")
 _WORDS = frozenset(

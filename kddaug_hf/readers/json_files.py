@@ -1,9 +1,9 @@
 """Streaming the records of JSON files, and reading their fields."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +31,7 @@ def json_tables(path: Path, settings: ImportSettings) -> list[Table]:
     for shape in shapes:
         part = shape.key if len(shapes) > 1 else ""
         records = partial(_records, path, shape, part)
-        first = [record for _, record in islice(records(), SAMPLE_SIZE)] if shape.has_names else [shape.first]
-        names = dict.fromkeys(name for record in first for name in record)
+        names = _names(records(), f"{path.name} {shape.key}") if shape.has_names else list(shape.first)
         table = Table(
             f"{path} ({part})" if part else str(path),
             split_named(shape.key),
@@ -46,6 +45,18 @@ def json_tables(path: Path, settings: ImportSettings) -> list[Table]:
         )
         tables.append(table)
     return tables
+
+
+def _names(records: Records, title: str) -> list[str]:
+    """The fields of the first records. A list of questions or answers may open with any number of empty stubs."""
+    may_have_stubs = bool(re.search("question|answer", title, re.IGNORECASE))
+    names: dict[str, None] = {}
+    for number, (_, record) in enumerate(records, 1):
+        names |= dict.fromkeys(record)
+        is_stub = may_have_stubs and not any(isinstance(value, str | list | dict) for value in record.values())
+        if number >= SAMPLE_SIZE and not is_stub:
+            break
+    return list(names)
 
 
 def json_records(path: Path, key: str | None = None) -> Records:

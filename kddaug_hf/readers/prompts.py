@@ -14,6 +14,7 @@ _PICTURE = re.compile(
 _PICTURE_AS_A_NOUN = re.compile(
     rf"\b(in|of|on|from|at|to|does) (?:{PLACEHOLDER.pattern})(?= [a-z]|[?.,])", re.IGNORECASE
 )
+SECOND_PICTURE = re.compile(r"<\|?image[ _]?[2-9]\|?>", re.IGNORECASE)
 _PLAIN_QUESTION = re.compile(r"[^\n<\[.:?)!]*\??")
 _HEADING = r"\b(?:answer )?(?:options|choices)(?: are)?:"
 _FIRST_OPTION = re.compile(

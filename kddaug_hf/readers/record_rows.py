@@ -8,7 +8,7 @@ from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import LONGEST_PROMPT, LONGEST_TEXT
 from kddaug_hf.readers.cells import as_id, as_text, is_blank, unpacked
 from kddaug_hf.readers.choices import KeyStyle, Options, chosen_option, is_a_letter, is_withheld, options_of
-from kddaug_hf.readers.prompts import Prompt, bare_answer, parse_prompt
+from kddaug_hf.readers.prompts import SECOND_PICTURE, Prompt, bare_answer, parse_prompt
 from kddaug_hf.readers.records import answer_fields, question_fields, setting_fields
 from kddaug_hf.readers.row_provenance import UNEDITED, from_sheet, states_provenance, with_provenance
 from kddaug_hf.readers.tables import Record, Table
@@ -84,6 +84,8 @@ class RowMaker:
 
     def _as_written(self, place: str, record: Record, text: str) -> tuple[Prompt, list[Any], Any]:
         options = options_of(place, record, self._columns) if self._columns.choices else []
+        if any(SECOND_PICTURE.search(part) for part in (text, *options) if part):
+            raise LeftOut("several pictures")
         prompt = parse_prompt(text, self._is_for_chat)
         people, best = self._answers(place, record, may_list=not options and not prompt.options)
         if len(people) == 1 and best is None:

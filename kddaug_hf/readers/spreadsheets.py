@@ -11,7 +11,7 @@ from typing import Any
 import openpyxl
 
 from kddaug_hf.errors import KddaugError, first_line
-from kddaug_hf.limits import most_unpacked
+from kddaug_hf.limits import MOST_COLUMNS, most_unpacked
 from kddaug_hf.readers.cells import Unreadable
 from kddaug_hf.readers.columns import Columns
 from kddaug_hf.readers.finding import split_named, stamps
@@ -50,20 +50,22 @@ def _read_sheets(path: Path) -> dict[str, list[tuple[int, list[Any]]]]:
                 raise KddaugError(f"{path} unpacks to over {most_unpacked(path):,} bytes, past the limit for its size.")
         with path.open("rb") as file:
             workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            return {sheet.title: _rows(sheet) for sheet in workbook.worksheets}
+            return {sheet.title: _rows(path, sheet) for sheet in workbook.worksheets}
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, IndexError, SyntaxError) as error:
         raise KddaugError(
             f"{path} cannot be read as a workbook ({first_line(error)}); it may be damaged, or have a password."
         ) from error
 
 
-def _rows(sheet: Any) -> list[tuple[int, list[Any]]]:
+def _rows(path: Path, sheet: Any) -> list[tuple[int, list[Any]]]:
     sheet.reset_dimensions()  # Some programs state too few rows, and the others would be lost.
     rows = []
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [_shown(cell) for cell in row]
         while cells and not cells[-1]:
             cells.pop()
+        if len(cells) > MOST_COLUMNS:
+            raise KddaugError(f"{path}, row {number} has a cell past column {MOST_COLUMNS:,}, which is the limit.")
         if cells:
             rows.append((number, cells))
     margin = min((_leading_blanks(cells) for _, cells in rows), default=0)

@@ -21,11 +21,6 @@ class Source:
     settings: ImportSettings
     picture_names: Callable[[], set[str]]
 
-    def has_plain_questions(self) -> bool:
-        """Whether each record has its one question in a cell of its own."""
-        column = self.table.columns.question or ""
-        return any(isinstance(record.get(column), str) for record in self.sample)
-
 
 @dataclass
 class Reading:

@@ -8,7 +8,7 @@ from typing import Any
 
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.cells import as_records, as_text, is_blank, unpacked
-from kddaug_hf.readers.columns import Columns, find_name
+from kddaug_hf.readers.columns import IMAGE, Columns, find_name, plain_name
 from kddaug_hf.readers.formats.base import Reading, Source
 from kddaug_hf.readers.prompts import PLACEHOLDER
 from kddaug_hf.readers.row_provenance import PROVENANCE, exported_turn
@@ -16,6 +16,7 @@ from kddaug_hf.readers.tables import Record, Records, Table
 
 _USERS = ("user", "human")
 _ASSISTANTS = ("assistant", "gpt", "model", "bot", "chatgpt")
+_OTHER_ROLES = ("system", "developer", "tool", "function", "functioncall", "toolcall", "toolresponse", "observation")
 _ASKED = "query prompt instruction"
 _REPLIES = "completion response output chosen"
 _INLINE_PICTURE = re.compile(r"<img>([^<]*)</img>")
@@ -42,19 +43,20 @@ class _Fields:
 
 
 def matches(source: Source) -> bool:
-    columns = source.table.columns
-    is_flat = source.has_plain_questions() and (source.settings.question_column or source.settings.answer_column)
-    if source.settings.format != "conversations" and (is_flat or _has_own_answers(source)):
+    if source.settings.format != "conversations" and _is_also_a_plain_table(source):
         return False
-    return bool(_messages_field(source) or (find_name(columns.names, _ASKED) and find_name(columns.names, _REPLIES)))
+    names = source.table.columns.names
+    return bool(_messages_field(source) or (find_name(names, _ASKED) and find_name(names, _REPLIES)))
 
 
-def _has_own_answers(source: Source) -> bool:
+def _is_also_a_plain_table(source: Source) -> bool:
     """Beside a question and its answer, a `response` or a conversation is some model's."""
     columns = Columns(source.table.columns.names, source.settings, source.sample)
-    return bool(
-        columns.question and columns.has_answers and not find_name([columns.best_answer or ""], _REPLIES)
-    ) and any(isinstance(record.get(columns.question or ""), str) for record in source.sample)
+    if not any(isinstance(record.get(columns.question or ""), str) for record in source.sample):
+        return False
+    if source.settings.question_column or source.settings.answer_column:
+        return True
+    return columns.has_answers and not find_name([columns.best_answer or ""], _REPLIES)
 
 
 def read(source: Source) -> Reading:
@@ -84,14 +86,14 @@ def _is_the_users(item: Record) -> bool:
 
 
 def _role(item: Record) -> str:
-    return str(item.get("role") or item.get("from") or "").lower()
+    return plain_name(str(item.get("role") or item.get("from") or ""))
 
 
 def _records(table: Table, fields: _Fields, question: str, answer: str, image: str) -> Records:
     columns = table.columns
     for place, record in table.records():
         turns = _turns(place, record, fields)
-        listed = unpacked(record.get(fields.image or ""))
+        listed = unpacked(record.get(fields.image or find_name(record, IMAGE) or ""))  # The first records may lack it.
         pictures = listed if isinstance(listed, list) else [listed]
         own = (fields.messages, fields.asked, fields.reply, PROVENANCE)
         shared = {name: cell for name, cell in record.items() if name not in own}
@@ -160,6 +162,8 @@ def _listed_messages(place: str, name: str, cell: Any) -> Iterator[tuple[str, An
         raise KddaugError(f"{place}: `{name}` must be a list of messages, each with a role and its content.")
     for item in items:
         if role := _role(item):
+            if role not in (*_USERS, *_ASSISTANTS, *_OTHER_ROLES):
+                raise KddaugError(f"{place}: the role `{role}` is none of user, assistant, system and tool.")
             for picture in item.get("images") or ():
                 yield role, [{"image": picture}]
             yield role, next((item[key] for key in ("content", "value", "text") if item.get(key) is not None), None)

@@ -32,7 +32,8 @@ def _flattened(place: str, record: Record, settings: ImportSettings) -> Iterator
     lists = _inner_lists(place, record, settings)
     columns = _columns(tuple(record), settings)
     if not lists:
-        if not is_blank(record.get(_question_name(tuple(record), settings) or "")):
+        has_question = not is_blank(record.get(_question_name(tuple(record), settings) or ""))
+        if has_question or not is_blank(record.get(columns.best_answer or "")):  # Not a picture with an empty list.
             yield record
         return
     own = (*lists, columns.id, columns.question_id, *(columns.answers if columns.question in lists else ()))
@@ -61,8 +62,8 @@ def _inner_lists(place: str, record: Record, settings: ImportSettings) -> dict[s
     for name, value in record.items():
         items = _as_list(value)
         if items and all(isinstance(item, dict) for item in items):
-            first = items[0]
-            if _question_name(tuple(first), settings) or _inner_lists(place, first, settings):
+            has_questions = any(_question_name(tuple(item), settings) for item in items)
+            if has_questions or _inner_lists(place, items[0], settings):
                 found[name] = items
     return found
 
