@@ -19,7 +19,7 @@ from kddaug_hf.transforms import SimilarQuestions
 def clusters(count, seed):
     """Vectors around three centres, and the answer that each centre stands for."""
     kinds = np.arange(count) % 3
-    vectors = np.eye(8)[kinds] + np.random.default_rng(seed).normal(0, 0.1, (count, 8))
+    vectors = np.eye(8)[kinds, None] + np.random.default_rng(seed).normal(0, 0.1, (count, 2, 8))
     return vectors.astype(np.float32), [["CT", "MRI", "X-Ray"][kind] for kind in kinds]
 
 
@@ -34,7 +34,6 @@ def test_neighbours_answer_as_similar_pairs_were_answered_also_once_stored(tmp_p
 
 
 def test_left_out_answers_equal_those_of_a_regression_without_the_picture(monkeypatch):
-    monkeypatch.setattr(neighbours, "_SHARPNESSES", [2.0])
     monkeypatch.setattr(neighbours, "_RIDGES", [0.5])
     vectors, answers = clusters(12, seed=0)
     answers[0] = "seen once"

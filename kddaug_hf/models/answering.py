@@ -47,6 +47,7 @@ class TuningDefaults:
     learning_rate: float
     batch_size: int  # Rows for each step of the optimizer.
     rows_per_picture: int  # How many rows about one picture go into a batch together, and so share its cost.
+    augmented_epochs: int = 2  # Over the original and the new rows, afterwards.
     lora_rank: int = 16
     lora_alpha: int = 32
 

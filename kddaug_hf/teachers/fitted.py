@@ -33,7 +33,7 @@ class FittedAnswerer:
 
 
 def untuned_vectors(tuned: PretrainedStudent, pictures: Pictures, pairs: pa.Table) -> np.ndarray:
-    """A vector for each pair. The tuned model's own would give away the answers that it has learnt by heart."""
+    """The neighbours' vectors, (pairs, 2, size). A tuned model's would hold the answers that it learnt by heart."""
     if not isinstance(tuned.answerer, BlipNetwork):
         raise KddaugError("Only a BLIP model can be fitted as a teacher. Tune another with `kddaug train`.")
     with tuned.without_adapter():

@@ -1,12 +1,12 @@
 """Answering a pair from the labelled pairs that resemble it, by kernel ridge regression on their vectors.
 
-It takes no gradient step, and gives in closed form what it would answer about a picture that it had not seen.
+A pair has two vectors: one of its question with its picture, and one of the picture alone. The regression
+takes no gradient step, and gives in closed form what it would answer about a picture that it had not seen.
 """
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Self
 
@@ -16,38 +16,36 @@ from safetensors.numpy import save_file
 
 from kddaug_hf.text.answers import normalize
 
-# Two pairs with this cosine have the similarity exp(sharpness x (cosine - 1)). The best of each list is chosen.
-_SHARPNESSES = (1.0, 2.0, 4.0)
-_RIDGES = (0.03, 0.1, 0.3, 1.0)
+_SHARPNESS = 2.0  # Two pairs have the similarity exp(sharpness x (cosine - 1)).
+_RIDGES = (0.03, 0.1, 0.3, 1.0)  # Noisy answers need a larger one. The best on left-out pictures is chosen.
+_VECTOR_SHARES = np.array([0.85, 0.15], np.float32)  # Of the cosine: the pair's vector, and the picture's.
 _MOST_ANSWERS = 5
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """centre: (size,). vectors: (rows, size), of the labelled pairs. coefficients: (rows, answers)."""
+    """centre: (2, size). vectors: (rows, 2 x size), of the labelled pairs. coefficients: (rows, answers)."""
 
     answers: list[str]
     centre: np.ndarray
     vectors: np.ndarray
     coefficients: np.ndarray
-    sharpness: float
 
     def __call__(self, vectors: np.ndarray) -> list[dict[str, float]]:
-        """For each pair's vector, the likeliest answers and their probabilities."""
-        similarities = _similarities(_unit(vectors - self.centre), self.vectors, self.sharpness)
+        """The likeliest answers of each pair, and their probabilities. vectors: (pairs, 2, size)."""
+        similarities = _similarities(_unit(vectors - self.centre), self.vectors)
         return _likeliest(similarities @ self.coefficients, self.answers)
 
     def save(self, path: Path) -> None:
         arrays = {"centre": self.centre, "vectors": self.vectors, "coefficients": self.coefficients}
-        # Metadata with several keys would be written in any order.
-        about = json.dumps({"answers": self.answers, "sharpness": self.sharpness})
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path, {"about": about})
+        metadata = {"answers": json.dumps(self.answers)}
+        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path, metadata)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with safe_open(path, "np") as file:
             arrays = {name: file.get_tensor(name) for name in ("centre", "vectors", "coefficients")}
-            return cls(**arrays, **json.loads(file.metadata()["about"]))
+            return cls(json.loads(file.metadata()["answers"]), **arrays)
 
 
 def fit_neighbours(
@@ -55,21 +53,21 @@ def fit_neighbours(
 ) -> tuple[Neighbours, list[dict[str, float]]]:
     """Neighbours for labelled pairs, and each pair's answers when all the pairs of its picture are left out.
 
-    vectors: (rows, size). labels: each row's answers and their weights. pictures: (rows,), a number for each picture.
+    vectors: (rows, 2, size). labels: each row's answers and their weights. pictures: a number for each row's picture.
     """
     answers, targets = _targets(labels)
     centre = vectors.mean(0)
     unit_vectors = _unit(vectors - centre)
+    similarities = _similarities(unit_vectors, unit_vectors).astype(np.float64)
     least_error = np.inf
-    for sharpness, ridge in product(_SHARPNESSES, _RIDGES):
-        similarities = _similarities(unit_vectors, unit_vectors, sharpness).astype(np.float64)
+    for ridge in _RIDGES:
         inverse = np.linalg.inv(similarities + ridge * np.eye(len(vectors)))
         coefficients = inverse @ targets
         left_out = targets - _left_out_residuals(inverse, coefficients, pictures)
         error = np.square(left_out - targets).sum()
         if error < least_error:
             least_error = error
-            best = Neighbours(answers, centre, unit_vectors, coefficients.astype(np.float32), sharpness)
+            best = Neighbours(answers, centre, unit_vectors, coefficients.astype(np.float32))
             best_left_out = left_out
     return best, _likeliest(best_left_out, answers)
 
@@ -98,11 +96,13 @@ def _left_out_residuals(inverse: np.ndarray, coefficients: np.ndarray, pictures:
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+    """Each pair's two vectors, joined into one of length 1."""
+    lengths = np.linalg.norm(vectors, axis=2, keepdims=True).clip(1e-12)
+    return np.concatenate(np.sqrt(_VECTOR_SHARES)[:, None, None] * (vectors / lengths).swapaxes(0, 1), 1)
 
 
-def _similarities(first: np.ndarray, second: np.ndarray, sharpness: float) -> np.ndarray:
-    return np.exp(sharpness * (first @ second.T - 1))
+def _similarities(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.exp(_SHARPNESS * (first @ second.T - 1))
 
 
 def _likeliest(scores: np.ndarray, answers: list[str]) -> list[dict[str, float]]:

@@ -87,12 +87,15 @@ class BlipNetwork:
 
     @torch.no_grad()
     def pair_vectors(self, pictures: Pictures, pairs: pa.Table) -> Tensor:
-        """What the question encoder makes of each question with its picture: its mean state, (pairs, size)."""
-        vectors = torch.empty(len(pairs), self.module.config.text_config.hidden_size)
+        """For each pair, the question encoder's mean state and the picture's summary token: (pairs, 2, size)."""
+        sizes = self.module.config.text_config.hidden_size, self.module.config.vision_config.hidden_size
+        vectors = torch.zeros(len(pairs), 2, max(sizes))
         for positions, pack in self._packs(pictures, pairs):
             questions = self._encode_questions(pack, training=False)
             by_question = questions.states.float().split(questions.rows.bincount().tolist())
-            vectors[positions] = torch.stack([states.mean(0) for states in by_question]).cpu()
+            summaries = [picture.patches()[0] for picture in pack for _ in picture.questions]
+            vectors[positions, 0, : sizes[0]] = torch.stack([states.mean(0) for states in by_question]).cpu()
+            vectors[positions, 1, : sizes[1]] = torch.stack(summaries).float().cpu()
         return vectors
 
     @torch.no_grad()

@@ -1,5 +1,7 @@
 """How a pretrained network is tuned where the user sets nothing."""
 
+from dataclasses import replace
+
 from kddaug_hf.models.answering import TuningDefaults
 from kddaug_hf.training.phase import Phase
 
@@ -13,3 +15,7 @@ def tuning_phase(defaults: TuningDefaults) -> Phase:
         gradient_norm=1.0,
         warmup_share=0.05,
     )
+
+
+def augmented_tuning_phase(defaults: TuningDefaults) -> Phase:
+    return replace(tuning_phase(defaults), epochs=defaults.augmented_epochs)

@@ -25,7 +25,7 @@ from kddaug_hf.students.base import Student
 from kddaug_hf.students.pretrained.adapter import load_adapter, new_adapter, save_adapter
 from kddaug_hf.students.pretrained.base_model import describe_base, find_base
 from kddaug_hf.students.pretrained.examples import COLUMNS, PictureExamples
-from kddaug_hf.students.pretrained.phases import tuning_phase
+from kddaug_hf.students.pretrained.phases import augmented_tuning_phase, tuning_phase
 from kddaug_hf.students.pretrained.teacher import NetworkTeacher
 from kddaug_hf.teachers.base import Candidate
 from kddaug_hf.training.checkpoint import weights_digest
@@ -130,7 +130,7 @@ class PretrainedStudent(Student):
         return tuning_phase(self.answerer.defaults)
 
     def second_phase(self, settings: TrainSettings, original_rows: int, rows: int) -> Phase:
-        return tuning_phase(self.answerer.defaults)
+        return augmented_tuning_phase(self.answerer.defaults)
 
     def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
         if self._adapted is None:
