@@ -312,11 +312,13 @@ def test_a_manifest_cannot_point_outside_its_folder(corpus):
         Corpus(corpus)
 
 
-@pytest.mark.parametrize("script", ["vqa_cp", "vqa_v2"])
-def test_dataset_scripts_go_from_a_download_to_a_version(hub, repo, tmp_path, script):
-    source = write_source(tmp_path / "download", SPLITS, SCENES)
-    if script == "vqa_v2":
-        (source / "vqacp_v2_train_questions.json").rename(source / "v2_OpenEnded_mscoco_train2014_questions.json")
+@pytest.mark.parametrize(
+    ("script", "questions"),
+    [("vqa_cp", "vqacp_v2_train_questions.json"), ("vqa_v2", "v2_OpenEnded_mscoco_train2014_questions.json")],
+)
+def test_dataset_scripts_go_from_a_download_to_a_version(hub, world, repo, tmp_path, script, questions):
+    source = shutil.copytree(world, tmp_path / "download", ignore=shutil.ignore_patterns("*.png"))
+    (source / "demo_train_questions.json").rename(source / questions)
     options = flags(TINY | {"out": tmp_path / "corpus", "repo": repo, "paraphrases": 0})
     run_python(f"dataset_scripts/{script}.py", source, *options)
     files = files_of(hub, repo, "v1.0")
