@@ -10,11 +10,13 @@ import pytest
 from huggingface_hub import HfApi
 
 from kddaug_hf import Corpus, KddaugError, import_corpus
+from kddaug_hf.commands.add_unlabelled import add_unlabelled
 from kddaug_hf.corpus.manifest import seen_by_models
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.corpus.schema import schema_of
 from kddaug_hf.corpus.writer import copy_source, update_corpus
 from kddaug_hf.digests import files_digest
+from photo_folders import save
 from sources import ROOT
 
 # Version 1 wrote this corpus from its source, and added `balanced` and the conversations `chat`.
@@ -73,6 +75,13 @@ def test_the_first_write_upgrades_every_config_and_disturbs_no_reader(old):
     assert tables(upgraded) == before == tables(opened)
     assert pictures.content("8") == (STORED / "source/test/8.png").read_bytes()
     assert upgraded.digest() == opened.digest() and seen_by_models(upgraded.configs) == seen_by_models(opened.configs)
+
+
+def test_unlabelled_pictures_join_version_1_and_cost_it_no_config(old, tmp_path):
+    before = Corpus(old).configs.keys()
+    corpus = add_unlabelled(Corpus(old), [str(save(tmp_path / "more", {"new.png": 1}))])
+    assert_one_schema(old)
+    assert corpus.unlabelled_images() == ["new"] and corpus.configs.keys() == before
 
 
 def test_importing_the_same_source_again_outdates_nothing(old):

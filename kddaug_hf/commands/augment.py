@@ -108,9 +108,9 @@ def _dry_run(
     if out is not None:
         require_ours(Path(out), MANIFEST, "corpus")
     with ExitStack() as stack:
-        if is_corpus(source):
+        if is_corpus(source) and not settings.source.unlabelled:
             corpus = Corpus(source, settings.join)
-        else:
+        else:  # Pictures are imported or added in a temporary folder.
             corpus = _corpus(source, stack.enter_context(scratch_near(Path(out) if out else None)), settings)
         recipe = recipe or default_recipe(corpus)
         recipe, run = _new_run(corpus, recipe, settings)

@@ -120,7 +120,9 @@ class CorpusUpdate:
     def replace(self, config: str, **record: Any) -> None:
         """Start `config` anew, with `record` as its description in the manifest."""
         _require_free(self.folder, self.manifest["configs"], config)
-        self._remove_conversations_of(config)
+        earlier_pictures = seen_by_models(self.manifest["configs"]).get("pictures")
+        if config != "images" or record.get("identity") != earlier_pictures:  # Else only unlabelled pictures differ.
+            self._remove_conversations_of(config)
         self.manifest["configs"].pop(config, None)
         self.manifest["configs"][config] = {"splits": {}, **record}
 
