@@ -528,3 +528,15 @@ def test_a_hub_archive_keeps_its_splits_and_reaches_no_file_outside_its_own_down
         )
     assert imported(on_the_hub(hub, {"data.zip": zipped(files)}), tmp_path / "corpus") == [("a", "Why?", "x")]
     assert PictureStore(Corpus(tmp_path / "corpus")).images == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"questions.csv": lines(*ROWS[:2]), "holdout.csv": lines(ROWS[2])},
+        {"questions.csv": lines(*ROWS[:2], ("holdout/b.png", *ROWS[2][1:]))},
+    ],
+)
+def test_held_out_rows_that_datasets_would_call_train_stay_held_out(hub, folder, tmp_path, tables):
+    repo = on_the_hub(hub, {name: text.encode() for name, text in tables.items()})
+    assert imported(repo, tmp_path / "corpus", "test", images=folder) == ROWS[2:]

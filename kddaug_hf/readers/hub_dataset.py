@@ -136,12 +136,15 @@ def _config_tables(
                 if path.suffix.lower() == ".txt":  # Beside a `datasets` layout, it is a note or a licence.
                     continue
                 inside = split_of(path.relative_to(top)) if len(splits) == 1 else None  # One archive may hold them all.
-                tables += _open(path, place, inside or known, commit, settings)
+                if len(splits) == 1 and known == "train":  # `datasets` calls all files so whose names it does not know.
+                    tables += _open(path, place, inside or split_named(top.name), commit, settings)
+                else:
+                    tables += _open(path, place, inside or known, commit, settings)
     return tables
 
 
 def _open(path: Path, place: str, split: str | None, commit: str | None, settings: ImportSettings) -> list[Table]:
     return [
-        replace(table, name=place, split=split, path=None, downloaded=path, version=(commit, place))
+        replace(table, name=place, split=table.split or split, path=None, downloaded=path, version=(commit, place))
         for table in open_tables(path, settings)
     ]

@@ -26,10 +26,10 @@ def without_exported_folders(top: Path, files: list[Path]) -> list[Path]:
 
 
 def is_exported(table: Table) -> bool:
-    """Whether `table`, as it is stored, is an exported spreadsheet or a file of exported conversations."""
+    """Whether `table` is an exported sheet or file of conversations, or the decisions of a review."""
     names = table.columns.names
     is_a_conversation = not table.has_questions and PROVENANCE in names and "image_id" in names
-    return is_a_conversation or tuple(names[: len(SHEET_COLUMNS)]) == SHEET_COLUMNS
+    return is_a_conversation or "row_key" in names or tuple(names[: len(SHEET_COLUMNS)]) == SHEET_COLUMNS
 
 
 def warn_of_exports(exports: list[Path] | list[str]) -> None:

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 # Nearly every English question has one of these words, so the detector is seldom loaded.
 _PLAINLY_ENGLISH = re.compile(r"\b(?:what|which|where|who|why|how|the|this|these|there|does|or|any)\b", re.IGNORECASE)
@@ -10,14 +12,19 @@ _PLAINLY_ENGLISH = re.compile(r"\b(?:what|which|where|who|why|how|the|this|these
 _SURE, _LIKELY = 100, 10
 
 
+@cache
+def _detector() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
 def in_another_language(questions: Sequence[str]) -> list[bool]:
     """Whether each question is clearly not English. One that is too short to tell, such as "Modality?", is English."""
     doubtful = [text for text in set(questions) if not (_PLAINLY_ENGLISH.search(text) or _is_terse(text))]
     if not doubtful:
         return [False] * len(questions)
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    detector = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    detector = _detector()
     guesses = {}
     for question in doubtful:
         chances = dict(detector.rank(question.lower()))
