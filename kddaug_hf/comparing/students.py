@@ -1,6 +1,7 @@
 """The students of a comparison. Each is kept in the corpus's work folder, with its answers."""
 
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,7 +66,9 @@ class ComparedStudents:
         if not left:
             return 0
         corpus, settings, rows = self.corpus, self.settings, self.corpus.table()
+        started = time.monotonic()
         student = self.kind.new(corpus, rows, settings)
+        loading_seconds = time.monotonic() - started
         first = with_options(student.first_phase(settings, len(rows)), settings)
         # All the students of a seed share one first phase, and the control is as long as the longest other.
         seen = [first.rows_seen(len(rows))]
@@ -78,12 +81,13 @@ class ComparedStudents:
         seconds = len(left) * rows_seen * training.each_time
         teacher = student.teacher(corpus, settings)
         answering = [answering_cost(teacher, scored.rows) for scored in self.splits]
-        answering_seconds = len(left) * (len(self.variants) + 1) * sum(cost.each_time for cost in answering)
+        for_each_student = loading_seconds + sum(cost.each_time for cost in answering)
+        unshared_seconds = len(left) * (len(self.variants) + 1) * for_each_student
         if self.kind.needs == "images":
             held_out = sum(len(scored.rows["image_id"].unique()) for scored in self.splits)
             seconds += training.once * max(corpus.require("images")["rows"] - held_out, 0)
-            answering_seconds += sum(cost.once for cost in answering)
-        return seconds / processes().num_processes + answering_seconds
+            unshared_seconds += sum(cost.once for cost in answering)
+        return seconds / processes().num_processes + unshared_seconds
 
     def _is_finished(self, seed: int) -> bool:
         return all(StoredModel(self._folder(replace(s, seed=seed))).record for s in self.variants.values())

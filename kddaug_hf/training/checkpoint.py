@@ -22,7 +22,7 @@ def trained_state(network: nn.Module) -> dict[str, Tensor]:
 def weights_digest(state: dict[str, Tensor]) -> str:
     hashed = xxhash.xxh3_128()
     for name in sorted(state):
-        hashed.update(state[name].cpu().contiguous().view(-1).view(torch.uint8).numpy())
+        hashed.update(state[name].cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
     return hashed.hexdigest()
 
 

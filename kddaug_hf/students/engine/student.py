@@ -106,7 +106,8 @@ class EngineStudent(ClassifierStudent):
 
     @classmethod
     def new(cls, corpus: Corpus, rows: pa.Table, settings: TrainSettings) -> Self:
-        configs, nodes = all_configs(settings), set()
+        configs = all_configs(settings)
+        nodes: set[str] = set()
         for config in configs:
             for table in corpus.batches(config, columns=["program"]):
                 nodes.update(*map(split_nodes, program_texts(table["program"]).unique().to_pylist()))

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -53,12 +54,13 @@ class NormedLinear(nn.Module):
 @contextmanager
 def rnn_precision(precision: str) -> Iterator[None]:
     """How cuDNN's recurrent layers round float32 within the block: "ieee" or "tf32"."""
-    before = torch.backends.cudnn.rnn.fp32_precision
-    torch.backends.cudnn.rnn.fp32_precision = precision
+    backend: Any = torch.backends.cudnn.rnn
+    before = backend.fp32_precision
+    backend.fp32_precision = precision
     try:
         yield
     finally:
-        torch.backends.cudnn.rnn.fp32_precision = before
+        backend.fp32_precision = before
 
 
 def final_states(gru: nn.GRU, embedding: nn.Embedding, tokens: Tensor, probe: Tensor | None = None) -> Tensor:
