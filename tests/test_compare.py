@@ -203,8 +203,8 @@ def test_a_student_that_cannot_be_trained_is_refused_before_any_is(corpus):
 
 
 def test_an_own_student_keeps_its_name_and_its_original_classes(corpus, monkeypatch):
-    page = snippets((ROOT / "docs/extending.md").read_text())
-    (corpus.parent / "my_bag.py").write_text("import torch\n" + page[1].partition("kddaug_hf.train")[0])
+    (snippet,) = (text for text in snippets((ROOT / "docs/extending.md").read_text()) if "class Bag(" in text)
+    (corpus.parent / "my_bag.py").write_text("import torch\n" + snippet.partition("kddaug_hf.train")[0])
     monkeypatch.chdir(corpus.parent)
     monkeypatch.syspath_prepend(corpus.parent)
     monkeypatch.setattr("kddaug_hf.corpus.vocabularies._PAPER_ANSWER_COUNT", 10_000)  # Coverage alone sets the floor.
