@@ -18,7 +18,7 @@ from kddaug_hf.settings.names import TEACHER
 from kddaug_hf.steps.shards import Shards
 from kddaug_hf.transforms import Sample, SimilarQuestions
 
-_MIN_CONFIDENCE = 0.0
+_MIN_CONFIDENCE = 0.3
 _FEWEST_PER_PICTURE = 4
 
 

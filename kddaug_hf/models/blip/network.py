@@ -48,7 +48,7 @@ class BlipNetwork:
     """The `BlipForQuestionAnswering` model called `name`, with its weights in `dtype`."""
 
     kind = "blip"
-    defaults = TuningDefaults(epochs=6, learning_rate=2e-3, batch_size=32, rows_per_picture=4)
+    defaults = TuningDefaults(epochs=6, learning_rate=1e-3, batch_size=32, rows_per_picture=4)
 
     def __init__(self, name: str, dtype: torch.dtype) -> None:
         self.module = load_frozen(BlipForQuestionAnswering, name, _HINT, dtype)
