@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.measuring import PLAIN, WAYS, Timing, watched
 from benchmarks.running import paths_parser
-from benchmarks.speed import chat, engine, files, labelling, layouts, pairing, pictures, templates, training
+from benchmarks.speed import blip, chat, engine, files, labelling, layouts, pairing, pictures, templates, training
 from benchmarks.workloads import PHOTOS, SCENES, Workload
 
 _DATA, _MODELS = ("slice", "everything"), ("slice", "paper size")
@@ -28,6 +28,7 @@ CASES: dict[Callable[[Workload], Iterable[Timing]], Iterable[str]] = {
     pairing.many_paraphrases: ["everything"],
     pairing.filtering: _DATA,
     pictures.pictures: PHOTOS,
+    blip.blip: ["daquar"],
     chat.chat: ["daquar"],
     labelling.labelling: _MODELS,
     templates.templates: SCENES,

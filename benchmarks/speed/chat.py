@@ -40,15 +40,15 @@ def chat(data: Workload) -> Iterator[Timing]:
     torch.set_num_threads(1)
     keep_freed_memory()  # As the command does. The usual ways gain from it too.
     constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each of its trainers.
-    yield from _labelling(_new_corpus(data, _ASKED))
-    yield from _training(_new_corpus(data, _LEARNT), data.new_folder())
+    yield from _labelling(new_corpus(data, _ASKED))
+    yield from _training(new_corpus(data, _LEARNT), data.new_folder())
 
 
 def _labelling(corpus: Corpus) -> Iterator[Timing]:
     row = partial(timing, "Labelling, SmolVLM", "pairs")
     student = PretrainedStudent(MODEL, "fp32", None)
     pairs = corpus.table()
-    ours = _cpu_timed(student.teacher(corpus, _SETTINGS).answer, pairs)
+    ours = cpu_timed(student.teacher(corpus, _SETTINGS).answer, pairs)
     yield row(FUNCTION, len(pairs), ours)
 
     stock, pictures = _stock(student), PictureStore(corpus)
@@ -58,7 +58,7 @@ def _labelling(corpus: Corpus) -> Iterator[Timing]:
         return short_answer(stock.reply(pictures[pair["image_id"]], chat_prompt(pair))[0], pair)
 
     asked = pairs.to_pylist()[::stride]
-    run = _cpu_timed(list, map(answer, asked))
+    run = cpu_timed(list, map(answer, asked))
     same = sum(text == found[0].answer for text, found in zip(run.result, ours.result[::stride], strict=True))
     yield row(PLAIN, len(asked), run, f"{same} of {len(asked)} answers equal")
 
@@ -68,7 +68,7 @@ def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
     student = PretrainedStudent.new(corpus, rows, _SETTINGS)
     phase = with_options(student.first_phase(_SETTINGS, len(rows)), _SETTINGS)
     examples = student.examples(corpus, [rows], _SETTINGS)
-    ours = _cpu_timed(fit, student, examples, phase, torch.float32, work / "checkpoint.safetensors")
+    ours = cpu_timed(fit, student, examples, phase, torch.float32, work / "checkpoint.safetensors")
     equality = _compare_gradients(student, pictures, rows.slice(0, 3))
 
     turns: dict[str, list[tuple[str, str]]] = {}
@@ -90,7 +90,7 @@ def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
         )
         row_count = sum(len(own_turns) for _, own_turns in conversations)
         yield timing(feature, "rows", FUNCTION, ours.result["rows"], ours)
-        yield timing(feature, "rows", PLAIN, row_count, _cpu_timed(trainer.train), note)
+        yield timing(feature, "rows", PLAIN, row_count, cpu_timed(trainer.train), note)
 
 
 def _compare_gradients(student: PretrainedStudent, pictures: PictureStore, rows: pa.Table) -> str:
@@ -111,7 +111,7 @@ def _stock(student: PretrainedStudent) -> PlainChat:
     return PlainChat(student.network, student.answerer.processor, student.answerer.processor_options)
 
 
-def _new_corpus(data: Workload, rows_per_picture: int) -> Corpus:
+def new_corpus(data: Workload, rows_per_picture: int) -> Corpus:
     """DAQUAR's first training rows, dealt out to a few of its pictures. A speck of noise makes each one new."""
     daquar = data.shared / "data" / "daquar" / "train"
     rows = [json.loads(line) for line in (daquar / "metadata.jsonl").read_text().splitlines()]
@@ -131,6 +131,6 @@ def _new_corpus(data: Workload, rows_per_picture: int) -> Corpus:
     return Corpus(folder)
 
 
-def _cpu_timed(work: Callable[..., Any], *arguments: Any) -> Run:
+def cpu_timed(work: Callable[..., Any], *arguments: Any) -> Run:
     started = time.process_time()
     return timed(work, *arguments)._replace(seconds=time.process_time() - started)

@@ -1,7 +1,7 @@
 """BLIP as an `AnsweringNetwork`."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -22,6 +22,7 @@ from kddaug_hf.models.blip.answers import likeliest_answers, summed_loss
 from kddaug_hf.models.blip.layers import encode_pixels
 from kddaug_hf.models.blip.questions import PictureQuestions, QuestionEncoder, Tokens
 from kddaug_hf.models.blip.spelling import mend
+from kddaug_hf.models.fast_products import fast_products
 from kddaug_hf.models.picture_cache import PictureCache
 from kddaug_hf.models.pretrained import load_frozen, load_processor, revision_of
 from kddaug_hf.models.prompts import asked_rows, question_text
@@ -60,6 +61,7 @@ class BlipNetwork:
         self.lora_targets = _lora_targets(frozen_layers, layers)
         self.is_tuned = False
         self._dtype = dtype
+        self._fast_products = partial(fast_products, self.module.device, dtype)
         self._encoded_pictures = PictureCache(self.identity)
         self._encode_questions = QuestionEncoder(self.module.text_encoder, frozen_layers)
 
@@ -69,7 +71,8 @@ class BlipNetwork:
 
         def encode() -> dict[str, Tensor]:
             pixels = self.processor.image_processor(pictures[image], return_tensors="pt")["pixel_values"]
-            return {"patches": encode_pixels(self.module.vision_model, pixels.to(self.module.device, self._dtype))}
+            with self._fast_products():
+                return {"patches": encode_pixels(self.module.vision_model, pixels.to(self.module.device, self._dtype))}
 
         return self._encoded_pictures.get(pictures.digest_of(image), encode)["patches"].to(self.module.device)
 
@@ -78,8 +81,9 @@ class BlipNetwork:
         """For each pair, a few answers with their probabilities. The first is that of stock greedy `generate`."""
         candidates: list[list[Candidate]] = [[] for _ in range(len(pairs))]
         for positions, pack in self._packs(pictures, pairs):
-            questions = self._encode_questions(pack, training=False)
-            found = likeliest_answers(self.module, questions, MOST_CANDIDATES)
+            with self._fast_products():
+                questions = self._encode_questions(pack, training=False)
+                found = likeliest_answers(self.module, questions, MOST_CANDIDATES)
             for position, answers in zip(positions, found, strict=True):
                 texts = [(self._text_of(tokens), probability) for tokens, probability in answers]
                 candidates[position] = merged_candidates(texts)
@@ -91,9 +95,10 @@ class BlipNetwork:
         sizes = self.module.config.text_config.hidden_size, self.module.config.vision_config.hidden_size
         vectors = torch.zeros(len(pairs), 2, max(sizes))
         for positions, pack in self._packs(pictures, pairs):
-            questions = self._encode_questions(pack, training=False)
+            with self._fast_products():
+                questions = self._encode_questions(pack, training=False)
             by_question = questions.states.float().split(questions.rows.bincount().tolist())
-            summaries = [picture.patches()[0] for picture in pack for _ in picture.questions]
+            summaries = [picture.patches[0] for picture in pack for _ in picture.questions]
             vectors[positions, 0, : sizes[0]] = torch.stack([states.mean(0) for states in by_question]).cpu()
             vectors[positions, 1, : sizes[1]] = torch.stack(summaries).float().cpu()
         return vectors
@@ -105,7 +110,8 @@ class BlipNetwork:
             for positions, pack in self._packs(pictures, rows):
                 if self._encode_questions.is_full:
                     break
-                self._encode_questions.lower_states(pack)
+                with self._fast_products():
+                    self._encode_questions.lower_states(pack)
                 progress.update(len(positions))
 
     def loss(self, pictures: Pictures, rows: pa.Table) -> Tensor:
@@ -115,8 +121,9 @@ class BlipNetwork:
         ]
         losses = []
         for positions, pack in self._packs(pictures, rows):
-            questions = self._encode_questions(pack, training=True)
-            losses.append(summed_loss(self.module, questions, [labels[position] for position in positions]))
+            with self._fast_products():
+                questions = self._encode_questions(pack, training=True)
+                losses.append(summed_loss(self.module, questions, [labels[position] for position in positions]))
         return torch.stack(losses).sum() / len(rows)
 
     def _packs(self, pictures: Pictures, pairs: pa.Table) -> Iterator[tuple[list[int], list[PictureQuestions]]]:
@@ -127,7 +134,7 @@ class BlipNetwork:
         room = _PACK_TOKENS
         for image, own_positions in positions_by_picture(pairs).items():
             picture_digest = pictures.digest_of(image)
-            patches = cache(partial(self.patches, pictures, image))
+            patches = self.patches(pictures, image)
             for position in own_positions:
                 if pack and len(questions[position]) > room:
                     yield positions, pack

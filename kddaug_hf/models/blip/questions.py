@@ -1,6 +1,6 @@
 """BLIP's question encoder, on the packed questions of a few pictures."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,10 +17,10 @@ _PICTURE_CACHE_BYTES = 2200 << 20
 
 @dataclass(frozen=True)
 class PictureQuestions:
-    """A picture, named by its digest, and some questions about it. `patches` gives the vision tower's output."""
+    """A picture, named by its digest, and some questions about it. `patches` is the vision tower's output."""
 
     digest: str
-    patches: Callable[[], Tensor]
+    patches: Tensor
     questions: list[Tokens]
 
 
@@ -117,9 +117,9 @@ class QuestionEncoder:
         """A picture's keys and values in one layer. They are never adapted, and cost as much as seven questions."""
         attention = self._encoder.encoder.layer[index].crossattention
         if not keep:
-            return project_keys_and_values(attention, picture.patches())
+            return project_keys_and_values(attention, picture.patches)
         kept = self._keys_and_values.get((picture.digest, index))
         if kept is None:
-            kept = project_keys_and_values(attention, picture.patches())
+            kept = project_keys_and_values(attention, picture.patches)
             self._keys_and_values.put((picture.digest, index), *kept)
         return kept[0], kept[1]
