@@ -22,7 +22,7 @@ _RARE_FACTOR = 1.2  # An answer is rare below this many times the mean count of 
 
 def best_answers(candidates: list[list[Candidate]]) -> list[str]:
     """A teacher's first choice for each pair. Where it declined, that is the empty text."""
-    return [found[0].answer if found else "" for found in candidates]
+    return [found[0][0] if found else "" for found in candidates]
 
 
 def answer_accuracy(

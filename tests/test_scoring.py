@@ -141,3 +141,14 @@ def test_untuned_models_are_evaluated_and_asked_on_a_source(photos, tiny):
     scores = evaluate(tiny("vilt"), photos, predictions=(path := photos.parent / "vilt.json"))
     assert (scores["split"], scores["rows"]) == ("validation", 160)
     assert json.loads(path.read_text())[0]["answer"] == answer["answer"]
+
+
+def test_a_teacher_object_that_gives_plain_tuples_is_evaluated(trained):
+    class AlwaysTwo:
+        identity, needs = "two", "features"
+
+        def answer(self, pairs):
+            return [[("2", 1.0)]] * len(pairs)
+
+    scores = evaluate(AlwaysTwo(), trained / "corpus")
+    assert (scores["number"], scores["other"]) == (100, 0)

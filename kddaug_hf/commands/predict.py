@@ -38,8 +38,8 @@ def predict(model: str | Path, image: str | Path, question: str, *, settings: Pr
         candidates = _ask_teacher(str(model), Path(image), question, settings)
     if not candidates:
         raise KddaugError("The model gave no answer to this question.")
-    labels = [candidate.answer for candidate in candidates]
-    scores = [None if math.isnan(candidate.probability) else candidate.probability for candidate in candidates]
+    labels = [answer for answer, _ in candidates]
+    scores = [None if math.isnan(probability) else probability for _, probability in candidates]
     return {"answer": labels[0], "confidence": scores[0], "labels": labels, "scores": scores}
 
 
