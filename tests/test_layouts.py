@@ -245,6 +245,12 @@ LAYOUTS = {
         "keyed under a name": {
             "d.json": {"data": {str(n): {"img": i, "question": q, "answer": a} for n, (i, q, a) in enumerate(ROWS)}}
         },
+        "a data frame's columns": {
+            "d.json": {
+                name: {str(n): row[i] for n, row in enumerate(ROWS)}
+                for i, name in enumerate(["image", "question", "answer"])
+            }
+        },
         "text and label": {"d.json": lines({"image": i, "text": q, "label": a} for i, q, a in ROWS)},
         "instructions": {
             "d.jsonl": lines(
@@ -425,6 +431,10 @@ def asked(keys, choices=OPTIONS, column="answer", **fields):
     return {"d.json": [{"image": "a", "question": KITE, "choices": choices, column: key} | fields for key in keys]}
 
 
+def inline(options, key):
+    return {"d.json": [{"image": "a", "question": KITE + options, "answer": key}]}
+
+
 def in_columns(names, keys, column="answer"):
     return {"d.csv": sheet([["image", "question", *names, column], *(["a", KITE, *OPTIONS, key] for key in keys)])}
 
@@ -442,6 +452,11 @@ def in_columns(names, keys, column="answer"):
         (asked(["B"], ["A. red", "B. green"]), OPTIONS[:2], ["green"]),
         (asked(["B"], {"B": "green", "A": "red"}), OPTIONS[:2], ["green"]),
         (asked(["green"], ["red", "blue"]), ["blue", "green", "red"], ["green"]),
+        (asked([["B"]], column="answers"), OPTIONS, ["green"]),
+        (inline("\nA.1\nB.2\nC.3", "B"), DIGITS, ["2"]),
+        (inline("\na. red\nb. green", "b"), OPTIONS[:2], ["green"]),
+        (inline("\nA - red\nB - green", "B"), OPTIONS[:2], ["green"]),
+        (inline("\nOptions:\n1. red\n2. green", 2), OPTIONS[:2], ["green"]),
         (asked(["B"], repr(OPTIONS)), OPTIONS, ["green"]),
         (in_columns("ABC", "BC"), OPTIONS, OPTIONS[1:]),
         (in_columns(["Option A", "Option B", "Option C"], ["green"], "Correct answer"), OPTIONS, ["green"]),
@@ -504,6 +519,15 @@ def with_column(name, *cells):
         ),
         ({"d.csv": sheet([HEADER, *ROWS]), "lists/test.txt": "b.png\n"}, {}),
         ({"d.csv": sheet([HEADER, *ROWS]), "splits.json": {"train": ["a"], "test": ["b"]}}, {}),
+        (
+            {
+                "d.json": [
+                    dict(zip(HEADER, row, strict=True), notes={"split": {"a": "train", "b": "test"}[row[0]]})
+                    for row in ROWS
+                ]
+            },
+            {},
+        ),
         ({"d.csv": TRAIN, "holdout.csv": TEST}, {}),
         ({"train.csv": TRAIN, "test.xlsx": workbook(S=[HEADER, ROWS[2]])}, {}),
         ({"d.xlsx": workbook(Test=[HEADER, ROWS[2]], Training=[HEADER, *ROWS[:2]])}, {}),
@@ -548,6 +572,7 @@ def test_a_split_column_is_found_though_its_test_rows_come_last(read):
         ({"train.csv": with_column("origin", "train2014", "train2014", "val2014")["d.csv"]}, {}),
         ({"d.csv": sheet([HEADER, *ROWS]), "test/a.png": png("a"), "test/b.png": png("b")}, {}),
         ({"d.csv": sheet([HEADER, *ROWS]), "train/a.png": png("a"), "blood test/b.png": png("b")}, {}),
+        ({"kitchen.csv": TRAIN, "yard.csv": TEST}, {"train_split": "train"}),
         ({"part-1.csv": TRAIN, "part-2.csv": TEST}, {}),
     ],
 )
@@ -562,6 +587,8 @@ def test_a_word_that_only_looks_like_a_split_moves_no_row(read, files, options):
         (with_column("is_valid", "1", "1", "0"), "may mark the validation rows"),
         ({"test.csv": with_column("split", "train", "test", "test")["d.csv"]}, "named as a test file"),
         ({"d.csv": TRAIN, "unseen.csv": TEST}, "some may hold the test rows"),
+        ({"train.csv": TRAIN, "test.csv": "image,Frage,answer\nb,Name it,x\n"}, "no column of questions"),
+        ({"train.csv": TRAIN, "test.tar.gz": ""}, "may hold the test split"),
         ({"train.csv": TRAIN, "test.ods": ""}, "Save it as xlsx or CSV"),
         ({"train.csv": TRAIN, "test.xlsx": "cut"}, "cannot be read as a workbook"),
         (in_columns(["answer1", "answer2", "answer3"], "12", "label"), "from 0 or from 1"),

@@ -46,7 +46,8 @@ def options_of(place: str, record: Record, columns: Columns) -> list[str | None]
 def _listed_options(cell: Any) -> list[Any]:
     cell = unpacked(cell)
     if isinstance(cell, dict):
-        cell = cell["text"] if isinstance(cell.get("text"), list) else [cell[label] for label in sorted(cell)]
+        labels = sorted(cell, key=lambda label: (len(str(label)), str(label)))
+        cell = cell["text"] if isinstance(cell.get("text"), list) else [cell[label] for label in labels]
     if isinstance(cell, list):
         return [item.get("text") if isinstance(item, dict) else item for item in cell]
     if not isinstance(cell, str) or not cell:

@@ -127,10 +127,10 @@ class Columns:
             self.best_answer = key
             if key in self.choices or key in people:
                 self.choices = []
-        elif self.choices and (key or not people):
+        elif self.choices:
             self.best_answer = key
+            self.answers = [] if key else people
         else:
-            self.choices = []
             self.answers = people
             self.best_answer = self._find(f"{_ANSWER} {_TRUTH}" if people else f"{_ANSWER} {_TRUTH} {_REPLY} a")
 

@@ -92,12 +92,20 @@ def _items(path: Path, shape: JsonShape, name: str) -> Iterator[tuple[str, Any]]
         stream = checked_bytes(file, JsonNesting(path))
         if shape.keyed:
             items = (_with_id(key, item) for key, item in ijson.kvitems(stream, shape.key) if not _is_note(key, item))
+        elif shape.is_by_column:
+            items = _by_row(dict(ijson.kvitems(stream, "")))
         elif shape.is_one_record:
             items = ijson.items(stream, "")
         else:
             items = ijson.items(stream, f"{shape.key}.item" if shape.key else "item")
         for number, item in enumerate(items, 1):
             yield f"{name}, record {number}", item
+
+
+def _by_row(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    columns = {name: cells for name, cells in columns.items() if isinstance(cells, dict)}
+    for row in dict.fromkeys(row for cells in columns.values() for row in cells):
+        yield {name: cells.get(row) for name, cells in columns.items()}
 
 
 def _is_note(key: str, item: Any) -> bool:

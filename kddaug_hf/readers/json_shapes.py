@@ -33,6 +33,7 @@ class JsonShape:
     keyed: bool = False
     is_lines: bool = False
     is_one_record: bool = False
+    is_by_column: bool = False  # As a data frame saves itself: for each column, an object of its cells by row.
     has_names: bool = True  # If not, each record is a list of cells, or a single one.
 
     @property
@@ -121,6 +122,12 @@ def _members(events: "_Events", path: Path) -> Iterator[JsonShape]:
 def _whole_object(key: str, value: Any) -> JsonShape | None:
     """The shape of the outermost object, if this member shows it to be a record or to be keyed by id."""
     if isinstance(value, dict):
+        if (
+            find_name([key], QUESTION)
+            and value
+            and all(row.isdigit() and not isinstance(value[row], dict) for row in value)
+        ):
+            return JsonShape({key: ""}, is_by_column=True)
         is_record = _holds_questions(value) or _is_scene(value)
         return JsonShape(value, keyed=True) if is_record else None
     if not isinstance(value, list):

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from string import ascii_uppercase
+from string import ascii_lowercase, ascii_uppercase
 
 from kddaug_hf.readers.instructions import without_instructions
 
@@ -17,8 +17,12 @@ _PICTURE_AS_A_NOUN = re.compile(
 SECOND_PICTURE = re.compile(r"<\|?image[ _]?[2-9]\|?>", re.IGNORECASE)
 _PLAIN_QUESTION = re.compile(r"[^\n<\[.:?)!]*\??")
 _HEADING = r"\b(?:answer )?(?:options|choices)(?: are)?:"
+# The label of a first option. The less it looks like one, the more its place must say so.
 _FIRST_OPTION = re.compile(
-    rf"(?:(?i:{_HEADING})\s*|^[ \t]*|(?<=[?:.]) +)(?P<label>\((?:A|a)\)|A[.:)](?=\s|[^\W\d_]{{2}})|a\))", re.MULTILINE
+    rf"(?:(?i:{_HEADING})\s*|^[ \t]*|(?<=[?:.]) +)(\([Aa]\)|\[A\]|A[.:)](?=\s|[^\W\d_]{{2}})|a\))"
+    rf"|(?:(?i:{_HEADING})\s*|^[ \t]*)(A[.:)]|a\.(?= )|A -(?= ))"
+    rf"|(?i:{_HEADING})\s*(\(1\)|1[.:)](?= ))",
+    re.MULTILINE,
 )
 _UNLABELLED_OPTIONS = re.compile(rf"{_HEADING}(?:(?P<lines>(?:\n[-*] .*)+)| +(?P<line>.*,.*))", re.IGNORECASE)
 _QUESTION_LABEL = re.compile(r"(?:^|(?<=[.:] ))(?:question|q) ?:\s*", re.IGNORECASE | re.MULTILINE)
@@ -31,6 +35,7 @@ class Prompt:
     question: str
     context: str | None = None
     options: list[str] = field(default_factory=list)
+    has_numbered_options: bool = False
 
 
 def parse_prompt(text: str, is_for_chat: bool, with_options: bool = True) -> Prompt:
@@ -44,8 +49,9 @@ def parse_prompt(text: str, is_for_chat: bool, with_options: bool = True) -> Pro
     text = _PICTURE_AS_A_NOUN.sub(r"\1 the image", text.replace("\r\n", "\n"))
     text = "\n".join(_without_pictures(line) for line in text.split("\n")).strip()
     options: list[str] = []
+    first_label = ""
     if with_options:
-        text, options = _split_options(text)
+        text, options, first_label = _split_options(text)
 
     before, asked = "", text
     if labels := list(_QUESTION_LABEL.finditer(text)):
@@ -58,7 +64,7 @@ def parse_prompt(text: str, is_for_chat: bool, with_options: bool = True) -> Pro
         context += lines
     else:
         question = " ".join(lines)
-    return Prompt(question, _CONTEXT_LABEL.sub("", "\n".join(context)).strip() or None, options)
+    return Prompt(question, _CONTEXT_LABEL.sub("", "\n".join(context)).strip() or None, options, "1" in first_label)
 
 
 def _without_pictures(line: str) -> str:
@@ -70,13 +76,13 @@ def _lines(text: str) -> list[str]:
     return list(filter(None, map(without_instructions, text.split("\n"))))
 
 
-def _split_options(text: str) -> tuple[str, list[str]]:
-    """The text without its list of options, and the options."""
+def _split_options(text: str) -> tuple[str, list[str], str]:
+    """The text without its list of options, the options, and the label of the first."""
     for first in reversed(list(_FIRST_OPTION.finditer(text))[-3:]):
-        rest = text[first.end() :]
-        options, after = _labelled_options(rest, first["label"])
+        label = next(filter(None, first.groups()))
+        options, after = _labelled_options(text[first.end() :], label)
         if len(options) > 1 and all(options) and text[: first.start()].strip():
-            return f"{text[: first.start()].rstrip()}\n{after}", options
+            return f"{text[: first.start()].rstrip()}\n{after}", options, label
     if found := _UNLABELLED_OPTIONS.search(text):
         if found["lines"]:
             options = [line[2:].strip() for line in found["lines"].strip().split("\n")]
@@ -84,14 +90,14 @@ def _split_options(text: str) -> tuple[str, list[str]]:
             line = without_instructions(found["line"], keep_first=True).removesuffix(".")
             options = [option.strip() for option in line.split(", ")]
         if len(options) > 1 and all(options):
-            return f"{text[: found.start()].rstrip()}\n{text[found.end() :]}", options
-    return text, []
+            return f"{text[: found.start()].rstrip()}\n{text[found.end() :]}", options, ""
+    return text, [], ""
 
 
 def _labelled_options(rest: str, first_label: str) -> tuple[list[str], str]:
     """The options in the text after the first label, and what follows them. Later labels look like the first."""
-    letters = ascii_uppercase if "A" in first_label else ascii_uppercase.lower()
-    labels = [first_label.replace(letters[0], letter) for letter in letters[1:]]
+    marks = next(marks for marks in (ascii_uppercase, ascii_lowercase, "123456789") if marks[0] in first_label)
+    labels = [first_label.replace(marks[0], mark) for mark in marks[1:]]
     on_own_lines = re.search(rf"\n[ \t]*{re.escape(labels[0])}", rest)
     gap = r"\n[ \t]*" if on_own_lines else r"(?:[,;]\s*|\s)(?:or )?"
     options = []

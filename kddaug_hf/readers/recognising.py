@@ -12,7 +12,7 @@ from kddaug_hf.readers.finding import image_id
 from kddaug_hf.readers.formats import READERS
 from kddaug_hf.readers.formats.base import Reading, Source
 from kddaug_hf.readers.split_columns import find_split_column
-from kddaug_hf.readers.tables import Records, Table
+from kddaug_hf.readers.tables import Record, Records, Table
 from kddaug_hf.settings.importing import ImportSettings
 
 _FEW_VALUES = 50
@@ -31,6 +31,8 @@ def recognise(tables: list[Table], settings: ImportSettings, pictures: Callable[
             recognised.append(table)
             continue
         reading = READERS[name].read(source)
+        if not table.split and (notes := _notes_with_a_split(source.sample)):
+            reading.records = partial(_with_inner_split, reading.records, notes)
         recognised.append(_as_read(table, name, reading, settings))
         joined += reading.also_read
     return [table for table in recognised if table not in joined]
@@ -55,6 +57,18 @@ def _choose_reader(source: Source) -> str | None:
             f"(it has {some(source.table.columns.names, 12)})."
         )
     return found
+
+
+def _notes_with_a_split(sample: list[Record]) -> str | None:
+    """The field, such as `metadata`, inside which the records keep their split."""
+    fields = (name for record in sample for name, cell in record.items() if isinstance(cell, dict) and "split" in cell)
+    return next(fields, None)
+
+
+def _with_inner_split(records: Callable[[], Records], notes: str) -> Records:
+    for place, record in records():
+        inner = record.get(notes)
+        yield place, record | {f"{notes}.split": inner.get("split") if isinstance(inner, dict) else None}
 
 
 def _as_read(table: Table, reader: str, reading: Reading, settings: ImportSettings) -> Table:

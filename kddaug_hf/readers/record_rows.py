@@ -16,6 +16,7 @@ from kddaug_hf.scenes.programs import read_program
 from kddaug_hf.text.questions import QUESTION_TYPES, question_key, question_type
 
 _LETTERED = KeyStyle(letters_first=True)
+_NUMBERED = KeyStyle(first_number=1)
 
 
 class LeftOut(Exception):
@@ -88,16 +89,16 @@ class RowMaker:
             raise LeftOut("several pictures")
         prompt = parse_prompt(text, self._is_for_chat)
         people, best = self._answers(place, record, may_list=not options and not prompt.options)
-        if len(people) == 1 and best is None:
-            people, best = [], people[0].get("answer") if isinstance(people[0], dict) else people[0]
-        if people and best is None:  # Several people answered in their own words, so the options were not shown.
-            return parse_prompt(text, self._is_for_chat, with_options=False), people, None
+        if (options or prompt.options) and people and best is None:
+            best = _one_key(people)
+            if best is None:  # Several people answered in their own words, so the options were not shown.
+                return parse_prompt(text, self._is_for_chat, with_options=False), people, None
         if options:
             prompt.options, best = self._chosen(place, options, best)
             return prompt, [], best
         if prompt.options and best is not None:
             key = as_id(place, "answer", best)
-            if chosen := chosen_option(prompt.options, key, _LETTERED):
+            if chosen := chosen_option(prompt.options, key, _NUMBERED if prompt.has_numbered_options else _LETTERED):
                 return prompt, [], chosen
             if is_a_letter(key) or re.fullmatch(r"[A-Z](?:, ?[A-Z])+", key):
                 raise LeftOut("an answer that is not one of its options")
@@ -136,6 +137,16 @@ class RowMaker:
         if isinstance(best, list):
             people, best = people or best, None
         return [one for one in people if not is_blank(one.get("answer") if isinstance(one, dict) else one)], best
+
+
+def _one_key(listed: list[Any]) -> Any:
+    """The key to multiple choice that a list of answers holds, or None if they are people's own words."""
+    keys = [one.get("answer") if isinstance(one, dict) else one for one in listed]
+    if len(keys) > 1 and not all(isinstance(key, int) or is_a_letter(str(key)) for key in keys):
+        return None
+    if any(key != keys[0] for key in keys):
+        raise LeftOut("several right options")
+    return keys[0]
 
 
 def _several_in_one(answer: str, with_bars: bool) -> Any:

@@ -11,8 +11,8 @@ from kddaug_hf.settings.importing import ImportSettings
 
 JSON_FILES = r".*\.(json|jsonl|ndjson)"
 TABLE_FILES = r".*\.(csv|tsv|txt|xlsx|xlsm|json|jsonl|ndjson|parquet|arrow)"
-# People keep tables in these too, but they cannot be read here.
-OTHER_KINDS = ("xls", "xlsb", "ods", "numbers", "feather", "pkl", "pickle", "xml")
+# People keep tables in these files and archives too, but they cannot be read here.
+OTHER_KINDS = ("xls", "xlsb", "ods", "numbers", "feather", "pkl", "pickle", "tar", "tgz", "7z", "rar")
 
 
 def file_kind(path: Path) -> str:
@@ -31,7 +31,7 @@ def open_tables(path: Path, settings: ImportSettings) -> list[Table]:
     if kind in ("json", "jsonl", "ndjson"):
         return json_tables(path, settings)
     if kind in OTHER_KINDS:
-        raise KddaugError(f"{path} cannot be read as it is; save it as xlsx or CSV first.")
+        raise KddaugError(f"{path} cannot be read as it is; unpack it, or save it as xlsx or CSV.")
     return [delimited_table(path, settings)]
 
 

@@ -58,7 +58,8 @@ def find_tables(
         else:
             found.others.append(table)
     found.tables = _without_repeats(found.tables)
-    _require_named_splits(found.tables)
+    if split_named(settings.train_split or "") != "train":
+        _require_named_splits(found.tables)
     found.tables.sort(key=lambda table: SPLITS.index(table.split or "train"))
     return found
 
@@ -99,7 +100,8 @@ def require_nothing_missed(found: Found, files: list[Path], splits: set[str | No
     passed_over = []
     for table in found.others:
         columns = table.columns
-        if _seems_to_ask(table):
+        is_a_lost_split = columns.image and columns.has_answers and table.split not in {None, *splits}
+        if is_a_lost_split or _seems_to_ask(table):
             raise KddaugError(
                 f"{table.name} seems to hold questions, but has no column of questions ({some(columns.names)}). "
                 "Give it the other tables' header, or move it out of the folder."
@@ -112,7 +114,7 @@ def require_nothing_missed(found: Found, files: list[Path], splits: set[str | No
         if file_kind(path) in OTHER_KINDS and split_named(path.name) not in {None, *splits}:
             raise KddaugError(
                 f"{path} may hold the {split_named(path.name)} split, and cannot be read as it is. "
-                "Save it as xlsx or CSV, or move it out of the folder."
+                "Save it as xlsx or CSV, unpack it, or move it out of the folder."
             )
     if sheets := named(files, r".*\.(xls|xlsb|ods|numbers)"):
         log.warning("Not imported: %s. If there are questions in it, save it as xlsx or CSV.", some(sheets))
@@ -164,5 +166,5 @@ def _require_named_splits(tables: list[Table]) -> None:
     if len({re.sub(r"[\d\W_]+", "", table.title.lower()) for table in unnamed}) > 1:
         raise KddaugError(
             f"{some([table.name for table in unnamed])} name no split, and some may hold the test rows. "
-            "Put train, val or test in each name."
+            "Put train, val or test in each name, or pass --train-split train if all are for training."
         )

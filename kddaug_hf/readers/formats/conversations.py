@@ -164,7 +164,7 @@ def _listed_messages(place: str, name: str, cell: Any) -> Iterator[tuple[str, An
         if role := _role(item):
             if role not in (*_USERS, *_ASSISTANTS, *_OTHER_ROLES):
                 raise KddaugError(f"{place}: the role `{role}` is none of user, assistant, system and tool.")
-            for picture in item.get("images") or ():
+            for picture in as_records(item.get("images")) or ():
                 yield role, [{"image": picture}]
             yield role, next((item[key] for key in ("content", "value", "text") if item.get(key) is not None), None)
             continue
