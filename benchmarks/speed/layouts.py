@@ -106,7 +106,7 @@ def _base64(folder: Path, rows: list[Row]) -> None:
 def _conversations(folder: Path, rows: list[Row]) -> None:
     records = []
     for group in _by_picture(rows):
-        turns = []
+        turns: list[dict[str, str]] = []
         for row in group:
             turns.append({"from": "human", "value": f"{'' if turns else '<image>'}\n{row.question}\n{_REQUEST}"})
             turns.append({"from": "gpt", "value": row.answer})

@@ -27,6 +27,7 @@ _RIGHT_OPTION = "correctoption correctchoice correctchoiceidx answeridx answerin
 _REPLY = "solution response output completion"
 _CHOICES = "choices options multiplechoices answerchoices answeroptions candidates distractors"
 _OPTION_PREFIXES = ("option", "choice", "op", "opt", "answer", "")
+_NO_OPTIONS = ImportSettings()
 _NUMBERED_QUESTION = re.compile(r"(?:question|q)(\d+)")
 
 
@@ -66,16 +67,16 @@ class Columns:
     """
 
     def __init__(
-        self, names: Iterable[str], settings: ImportSettings | None = None, sample: Sequence[dict[str, Any]] = ()
+        self, names: Iterable[str], settings: ImportSettings = _NO_OPTIONS, sample: Sequence[dict[str, Any]] = ()
     ) -> None:
         self.names = list(names)
-        self.question = self._find(QUESTION, settings and settings.question_column)
-        self.image = self._find(IMAGE, settings and settings.image_column)
+        self.question = self._find(QUESTION, settings.question_column)
+        self.image = self._find(IMAGE, settings.image_column)
         self.image_id = self._find("imageid imgid")
-        if not self.question and not (settings and settings.question_column):
+        if not self.question and not settings.question_column:
             named = filter(None, map(self._find, _MAYBE_QUESTION.split()))
             self.question = _first_whose_cells(asks, named, sample)
-        if not self.image and not self.image_id and not (settings and settings.image_column):
+        if not self.image and not self.image_id and not settings.image_column:
             self.image = _first_whose_cells(names_a_picture, self.names, sample)
         self.question_id = self._find("questionid qid qaid questionindex")
         self.id = self._find("id")
@@ -92,7 +93,7 @@ class Columns:
         self.choices: list[str] = []  # One column that lists them, or one column for each.
         self.answers: list[str] = []  # Likewise, for the answers of several people.
         self.best_answer: str | None = None
-        self._find_answers(settings.answer_column if settings else None, sample)
+        self._find_answers(settings.answer_column, sample)
 
     @property
     def has_answers(self) -> bool:

@@ -90,6 +90,7 @@ def _records(path: Path, shape: JsonShape, part: str = "") -> Records:
 def _items(path: Path, shape: JsonShape, name: str) -> Iterator[tuple[str, Any]]:
     with open_source(path, "rt") as file:
         stream = checked_bytes(file, JsonNesting(path))
+        items: Iterator[Any]
         if shape.keyed:
             items = (_with_id(key, item) for key, item in ijson.kvitems(stream, shape.key) if not _is_note(key, item))
         elif shape.is_by_column:

@@ -39,7 +39,7 @@ def recognise(tables: list[Table], settings: ImportSettings, pictures: Callable[
 
 
 def _names_of(pictures: Iterable[Path]) -> set[str]:
-    names = set()
+    names: set[str] = set()
     for path in pictures:
         stem = image_id(path.stem).lower()
         names.update((stem, f"{path.parent.name.lower()}/{stem}"))

@@ -103,7 +103,7 @@ def _key_styles(tables: list[Table]) -> dict[Table, KeyStyle]:
     for table in tables:
         if table.columns.choices:
             groups[tuple(table.columns.choices), table.columns.best_answer].append(table)
-    styles = {}
+    styles: dict[Table, KeyStyle] = {}
     for group in groups.values():
         styles |= dict.fromkeys(group, find_key_style(group))
     return styles

@@ -44,7 +44,8 @@ def _is_question(name: str) -> bool:
 
 def _filled_in(task: Record) -> tuple[dict[str, list[Any]], dict[str, str]]:
     """What people put in each field, and what each field is about. A model's `predictions` are not read."""
-    filled, targets = defaultdict(list), {}
+    filled: dict[str, list[Any]] = defaultdict(list)
+    targets = {}
     for annotation in task.get("annotations") or ():
         for result in () if annotation.get("was_cancelled") else annotation["result"]:
             value = result.get("value") or {}
