@@ -1,6 +1,7 @@
 """A chat model's labelling and training against stock `generate` and TRL: float32, one core, cold caches.
 
 The seconds are CPU-seconds, and leave out loading the model. Every way sees a picture as one tile.
+With `LLAMA_SERVER="llama-server -m MODEL.gguf --mmproj PROJECTOR.gguf"`, llama.cpp's server is timed too.
 """
 
 import json
@@ -19,6 +20,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from benchmarks.measuring import FUNCTION, PLAIN, Run, Timing, timed, timing
 from benchmarks.plain.chat import PlainChat, trl_trainer
+from benchmarks.plain.llama_server import llama_server
 from benchmarks.workloads import Workload
 from kddaug_hf import Corpus, import_corpus
 from kddaug_hf.cli.process import keep_freed_memory
@@ -61,6 +63,19 @@ def _labelling(corpus: Corpus) -> Iterator[Timing]:
     run = cpu_timed(list, map(answer, asked))
     same = sum(text == found[0].answer for text, found in zip(run.result, ours.result[::stride], strict=True))
     yield row(PLAIN, len(asked), run, f"{same} of {len(asked)} answers equal")
+
+    if command := os.environ.get("LLAMA_SERVER"):
+        row = partial(timing, "Labelling, SmolVLM, against llama.cpp's server", "pairs")
+        asked = pairs.slice(0, 2 * _ASKED).to_pylist()
+        with llama_server(command) as server:
+            started = server.cpu_seconds()
+            replies = [server.reply(pictures.content(pair["image_id"]), chat_prompt(pair)) for pair in asked]
+            run = Run(replies, server.cpu_seconds() - started, 0)
+        texts = [short_answer(text, pair) for (text, _), pair in zip(replies, asked, strict=True)]
+        same = sum(text == found[0].answer for text, found in zip(texts, ours.result, strict=False))
+        note = f"{same} of {len(asked)} answers equal; its first prompt has {replies[0][1]} tokens"
+        yield row(FUNCTION, len(pairs), ours)
+        yield row(PLAIN, len(asked), run, note)
 
 
 def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
