@@ -11,7 +11,6 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from kddaug_hf import evaluate, predict, push, train
-from kddaug_hf.commands.corpus_argument import open_corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.settings.names import TEACHER
@@ -24,7 +23,7 @@ QUICK = {"precision": "fp32", "batch_size": 8, "max_steps": 2}
 
 
 @pytest.fixture(scope="module")
-def pictures(tmp_path_factory):
+def source(tmp_path_factory):
     """Plain red and blue pictures, whose questions cannot be answered without looking."""
     folder = tmp_path_factory.mktemp("colors")
     for split, shades in (("train", (0, 20)), ("test", (10,))):
@@ -40,11 +39,6 @@ def pictures(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def source(pictures):
-    return open_corpus(pictures).folder
-
-
 def run_snippet(card):
     """The `answer` function of a card."""
     (code,) = re.findall(r"```python\n(.*?)```", card.read_text(), re.DOTALL)
@@ -54,9 +48,7 @@ def run_snippet(card):
 
 
 @pytest.mark.parametrize("kind", ["idefics3", "blip"])
-def test_a_student_learns_to_look_and_its_card_gives_a_colleague_the_same_answers(
-    kind, tiny, pictures, source, tmp_path, hub
-):
+def test_a_student_learns_to_look_and_its_card_gives_a_colleague_the_same_answers(kind, tiny, source, tmp_path, hub):
     base = f"lab/base-{kind}"
     HfApi().create_repo(base)
     HfApi().upload_folder(repo_id=base, folder_path=tiny(kind))
@@ -73,7 +65,7 @@ def test_a_student_learns_to_look_and_its_card_gives_a_colleague_the_same_answer
     answer = run_snippet(tmp_path / "card" / "README.md")
     assert f"base_model: {base}" in (tmp_path / "card" / "README.md").read_text()
     for question in (COLOR, IS_RED, "How many dogs are there?"):
-        picture = pictures / "test" / "red-10.png"
+        picture = source / "test" / "red-10.png"
         ours = predict(f"lab/tuned-{kind}@v1", picture, question, precision="fp32")
         assert mend(answer(picture, question)) == mend(ours["answer"])
 
@@ -117,7 +109,7 @@ def test_a_tuned_model_goes_on_with_augmented_rows(tiny, corpus, tmp_path, monke
     assert (tmp_path / "first" / WEIGHTS).read_bytes() != (tmp_path / "second" / WEIGHTS).read_bytes()
     with pytest.raises(KddaugError, match="tuned already"):
         train(corpus, tmp_path / "third", model=str(tmp_path / "first"))
-    with pytest.raises(KddaugError, match="name an untuned one with --model"):
+    with pytest.raises(KddaugError, match="`kddaug train` did not make"):
         train(corpus, tmp_path / "third", init=str(tiny("idefics3")), **options)
 
 

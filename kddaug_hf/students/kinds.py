@@ -7,7 +7,6 @@ from dataclasses import replace
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.storage import StoredModel
-from kddaug_hf.settings.names import is_hub_id
 from kddaug_hf.settings.training import MODELS, ModelSettings, TrainSettings
 from kddaug_hf.steps.perception import require_detected
 from kddaug_hf.students.base import Student
@@ -62,8 +61,8 @@ def stored_kind(stored: StoredModel, settings: ModelSettings) -> type[Student]:
     for kind in KINDS:
         if kind.kind == name:
             return kind
-    if not stored.record and (name or is_hub_id(stored.name)):
-        return PretrainedStudent  # Untuned.
+    if name and not stored.record:
+        raise KddaugError(f"{stored.name} holds a `{name}` model, which `kddaug train` did not make.")
     if name:
         raise KddaugError(f"{stored.name} holds a `{name}` model, which this version of kddaug does not know.")
     raise KddaugError(f"{stored.name} is not a model folder. `kddaug train` makes one; one on the Hub is org/name@tag.")

@@ -83,8 +83,6 @@ class PretrainedStudent(Student):
 
     @classmethod
     def load(cls, stored: StoredModel, settings: ModelSettings) -> Self:
-        if not stored.record:
-            return cls(str(stored.name), settings.precision, settings.picture_size)
         base = stored.record["base"]
         place = find_base(base, settings.base_model, str(stored.name))
         student = cls(place, settings.precision, settings.picture_size or stored.record["picture_size"])
@@ -133,8 +131,6 @@ class PretrainedStudent(Student):
         return augmented_tuning_phase(self.answerer.defaults)
 
     def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
-        if self._adapted is None:
-            raise KddaugError("--init takes a model that `kddaug train` made; name an untuned one with --model.")
         return torch.optim.Adam(self._trained_weights().values(), learning_rate, fused=True)
 
     def examples(self, corpus: Corpus, tables: Iterable[pa.Table], settings: TrainSettings) -> PictureExamples:
@@ -145,10 +141,7 @@ class PretrainedStudent(Student):
 
     def predict(self, picture: Image.Image, question: str, settings: ModelSettings) -> list[Candidate]:
         pair = pa.table({"image_id": [OnePicture.image], "question": [question]})
-        (candidates,) = self.answerer.answer(OnePicture(picture), pair)
-        if not candidates:
-            raise KddaugError("The model's reply to this question is empty.")
-        return candidates
+        return self.answerer.answer(OnePicture(picture), pair)[0]
 
     def without_adapter(self) -> AbstractContextManager[None]:
         """While this is entered, the network computes what it did before any tuning."""
