@@ -9,7 +9,9 @@ from kddaug_hf.corpus.writer import update_corpus
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.detector import Detector
 from kddaug_hf.settings.common import DetectSettings
+from kddaug_hf.steps.grids import require_grid
 from kddaug_hf.steps.perception import needs_detection, require_detected, require_embedded
+from kddaug_hf.transforms.grids import BackboneGrids
 from kddaug_hf.work_files import in_use, pruning
 from photo_folders import label, photos_of, save
 from sources import ROOT, row, rows_table
@@ -52,6 +54,15 @@ def test_models_look_only_at_new_pictures_even_for_new_nouns(tiny, tmp_path, mon
     require_detected(Corpus(out), "features", settings)
     assert images_of(out, "features") == ["asked", "p901", "p902", "p903"] and len(detected) == 4
     assert not needs_detection(Corpus(out), "features", settings)
+
+
+def test_a_backbone_looks_only_at_new_pictures(tiny, tmp_path, monkeypatch):
+    looked = count_calls(monkeypatch, BackboneGrids, "_look")
+    for seeds in ([911, 912], [913]):
+        label(tmp_path / "source", photos_of(seeds))
+        import_corpus(tmp_path / "source", tmp_path / "corpus")
+        require_grid(Corpus(tmp_path / "corpus"), str(tiny("resnet")), "fp32")
+    assert len(looked) == len(images_of(tmp_path / "corpus", "grid")) == 3
 
 
 def use(work, *entries):

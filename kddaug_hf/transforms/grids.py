@@ -1,6 +1,7 @@
 """The grids that the execution engine looks at: a backbone's features, plain pixels, or a scene's own attributes."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,15 @@ from PIL import Image
 from transformers import AutoModel
 
 from kddaug_hf.corpus.schema import PER_IMAGE
-from kddaug_hf.digests import digest
+from kddaug_hf.digests import content_digest, digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype
+from kddaug_hf.models.picture_cache import PictureCache
 from kddaug_hf.models.pretrained import describe, load_frozen
 from kddaug_hf.scenes.families import Families
 from kddaug_hf.settings.names import ATTRIBUTES, PIXELS
 from kddaug_hf.transforms.base import Transform
-from kddaug_hf.transforms.detect import pictures_of
+from kddaug_hf.transforms.detect import contents_of, decoded, pictures_of
 
 _MEAN, _SPREAD = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)  # ImageNet's.
 _HINT = f"Name a ResNet with --backbone, such as microsoft/resnet-50, or give `{PIXELS}`."
@@ -62,6 +64,8 @@ class PixelGrids(Grids):
 class BackboneGrids(Grids):
     """A ResNet's third stage on a 224 x 224 resize: 1024 x 14 x 14 for ResNet-50 and ResNet-101."""
 
+    uses_device = True
+
     def __init__(self, name: str, precision: str | None = None) -> None:
         self._dtype = compute_dtype(precision)
         self._model = load_frozen(AutoModel, name, _HINT, self._dtype)
@@ -69,15 +73,17 @@ class BackboneGrids(Grids):
         if len(stages) < _STAGE:
             raise KddaugError(f"{name} is not a convolutional backbone with {_STAGE} stages. {_HINT}")
         super().__init__(describe(name), self._dtype)
+        self._cache = PictureCache(self.identity)
+
+    def grids(self, rows: pa.Table) -> Iterable[np.ndarray]:
+        for image, content in contents_of(rows):
+            yield self._cache.get(content_digest(content), partial(self._look, image, content))["grid"].numpy()
 
     @torch.no_grad()
-    def grids(self, rows: pa.Table) -> Iterable[np.ndarray]:
-        for start in range(0, len(rows), 16):
-            pixels = torch.from_numpy(
-                np.stack([_standard(picture, 224) for _, picture in pictures_of(rows.slice(start, 16))])
-            )
-            states = self._model(pixels.to(self._model.device, self._dtype), output_hidden_states=True).hidden_states
-            yield from states[_STAGE].float().cpu().numpy()
+    def _look(self, image: str, content: bytes) -> dict[str, torch.Tensor]:
+        pixels = torch.from_numpy(_standard(decoded(image, content), 224))[None]
+        states = self._model(pixels.to(self._model.device, self._dtype), output_hidden_states=True).hidden_states
+        return {"grid": states[_STAGE][0].half()}
 
 
 class AttributeGrids(Grids):
