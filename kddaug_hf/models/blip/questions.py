@@ -12,7 +12,7 @@ from kddaug_hf.models.blip.layers import KeysAndValues, attention_mask, project_
 Tokens = tuple[int, ...]
 
 _QUESTION_CACHE_BYTES = 512 << 20
-_PICTURE_CACHE_BYTES = 2200 << 20
+_PICTURE_CACHE_BYTES = 1200 << 20
 
 
 @dataclass(frozen=True)
