@@ -41,7 +41,7 @@ class Run:
         self.corpus, self.settings, self.plan, self._decide = corpus, settings, plan, decide
         self.record: dict[str, Any] = {"plan": plan.record(), "models": [], "decisions": [], "audit": None}
         self._reasons: dict[str, list[str]] = {"teachers": [], "labelling": [], "pairing": []}
-        self._note("pairing", [plan.pairing_reason] if plan.pairing_reason else [])
+        self.note("pairing", [plan.pairing_reason] if plan.pairing_reason else [])
         self.early_steps: dict[str, dict[str, Any]] = {}
 
     @cached_property
@@ -83,7 +83,7 @@ class Run:
     def teachers(self) -> list[ChosenTeacher]:
         teachers, reason = choose_teachers(self._planned_teachers, self.plan, self.data, self.settings)
         self.record["models"] += [chosen.record for chosen in teachers]
-        self._note("teachers", [reason])
+        self.note("teachers", [reason])
         return teachers
 
     @property
@@ -98,7 +98,7 @@ class Run:
     def labelling(self) -> Labelling:
         labelling = self._decide(self) if self._decide else Labelling(lambda rows: Rules(rows, self.detections))
         self.record["plan"] |= labelling.record()
-        self._note("labelling", list(labelling.reasons))
+        self.note("labelling", list(labelling.reasons))
         return labelling
 
     @cached_property
@@ -191,7 +191,7 @@ class Run:
     def count_early(self, steps: list[dict[str, Any]]) -> None:
         self.early_steps |= {step["name"]: step for step in steps}
 
-    def _note(self, topic: str, reasons: list[str]) -> None:
+    def note(self, topic: str, reasons: list[str]) -> None:
         self._reasons[topic] = reasons
         self.record["decisions"] = [reason for given in self._reasons.values() for reason in given]
         for reason in reasons:

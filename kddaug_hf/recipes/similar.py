@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.hardware import compute_dtype, processes
@@ -16,7 +17,8 @@ from kddaug_hf.pipeline.run import Run
 from kddaug_hf.recipes.steps import LABEL, SAMPLE, SCREEN, SKIP_METHODS, budget
 from kddaug_hf.settings.names import TEACHER
 from kddaug_hf.steps.shards import Shards
-from kddaug_hf.transforms import Sample, SimilarQuestions
+from kddaug_hf.teachers.kinds import load_teacher
+from kddaug_hf.transforms import Premises, Sample, SimilarQuestions
 
 _MIN_CONFIDENCE = 0.3
 _FEWEST_PER_PICTURE = 4
@@ -54,9 +56,29 @@ def _keep_to_growth(run: Run, rows: Shards) -> Shards:
     return rows.map("growth", most)
 
 
+def _check_premises(run: Run, pairs: Shards) -> Shards:
+    """A teacher answers "What is on the bench?" where there is no bench, so BLIP is first asked if there is one."""
+    viewer: Any = load_teacher(TEACHER, run.corpus, run.settings.models).teacher
+    premises = Premises(viewer, run.data.rows)
+    with processes().main_process_first():  # The other processes find the answers cached.
+        trial = premises.trial()
+    found = (
+        f"BLIP sees what {trial.own:.0%} of {trial.rows} labelled questions are about in their own pictures, "
+        f"and {trial.other:.0%} in others"
+    )
+    if not trial.passed:
+        run.note("premises", [f"Pairs are not checked for what they take for granted: {found}."])
+        return pairs
+    run.note("premises", [f"Pairs about something that their picture lacks are dropped: {found}."])
+    return pairs.map("premises", premises)
+
+
 def forecast(run: Run) -> Forecast:
     return replace(preparation(run), rows=_pairs_per_picture(run) * len(run.images), rows_are="at most")
 
 
 GROWTH = Step(_keep_to_growth, forecast=lambda run, before: replace(before, rows=min(before.rows, budget(run))))
-SIMILAR = Recipe("balanced", make_pairs, [SKIP_METHODS, GROWTH, LABEL, SCREEN, SAMPLE], forecast, decide, budget)
+PREMISES = Step(_check_premises)
+SIMILAR = Recipe(
+    "balanced", make_pairs, [SKIP_METHODS, GROWTH, PREMISES, LABEL, SCREEN, SAMPLE], forecast, decide, budget
+)

@@ -15,6 +15,7 @@ from kddaug_hf.transforms.most_relevant import MostRelevant
 from kddaug_hf.transforms.noun_check import NounCheck
 from kddaug_hf.transforms.nouns import Nouns
 from kddaug_hf.transforms.paraphrases import Paraphrases
+from kddaug_hf.transforms.premises import Premises
 from kddaug_hf.transforms.rank import RankInitialAnswers
 from kddaug_hf.transforms.relevance import Relevance
 from kddaug_hf.transforms.rules import Rules
@@ -43,6 +44,7 @@ __all__ = [
     "NounCheck",
     "Nouns",
     "Paraphrases",
+    "Premises",
     "RankInitialAnswers",
     "Relevance",
     "Rules",

@@ -18,6 +18,11 @@ _ONE, _MANY = Template("Is there a ", " in the picture?", False), Template("Are 
 _LEAST_CONFIDENCE = 0.5
 
 
+def existence_question(noun: str) -> str | None:
+    """Whether the picture has a `noun`, or None if that cannot be worded."""
+    return _ONE.fill(noun) or _MANY.fill(noun)
+
+
 class NounCheck(Transform):
     """Maps rows with an `image_id` to one row for each of the image's detected `nouns` that the `teachers` confirm."""
 
@@ -34,7 +39,7 @@ class NounCheck(Transform):
         asked = [
             {"image_id": image, "question": question, "question_type": question_type(question), "nouns": [noun]}
             for image, noun in self._doubted(rows["image_id"].unique().to_pylist())
-            if (question := _ONE.fill(noun) or _MANY.fill(noun))
+            if (question := existence_question(noun))
         ]
         answered = self._label(pa.Table.from_pylist(asked, ROW_SCHEMA))
         says_yes = pc.equal(pc.utf8_lower(answered["answer"]), "yes").to_numpy()
