@@ -8,6 +8,7 @@ import pytest
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, augment
 from kddaug_hf.text.answers import normalize
+from kddaug_hf.transforms import Screen
 
 QUICK = {"max_steps": 2, "precision": "fp32", "min_confidence": 0, "growth": 1}
 
@@ -65,3 +66,17 @@ def test_the_plan_says_when_unlabelled_pictures_go_unused(made):
     assert dry["decisions"][-1].startswith("The unlabelled pictures get no questions")
     with pytest.raises(KddaugError, match="--pairing similar does not fit"):
         augment(made["corpus"], dry_run=True, pairing="similar", rules_only=True)
+
+
+@pytest.mark.parametrize(("lead", "floor"), [(-100, 0.3), (101, 0.5)])
+def test_unsure_labels_are_kept_only_from_a_teacher_that_beats_the_student(made, monkeypatch, lead, floor):
+    monkeypatch.setattr("kddaug_hf.pipeline.teacher_choice._CLEAR_LEAD", lead)
+    floors = []
+
+    def keep_all(min_confidence, known_answers):
+        floors.append(min_confidence)
+        return Screen(0, known_answers)
+
+    monkeypatch.setattr("kddaug_hf.recipes.steps.Screen", keep_all)
+    augment(made["corpus"], name=f"lead{abs(lead)}", **QUICK | {"min_confidence": None})
+    assert floors == [floor]

@@ -22,6 +22,7 @@ from kddaug_hf.teachers.recorded import RecordedAnswers
 from kddaug_hf.transforms import Label
 
 _FEWEST_AUDITED = 30
+_CLEAR_LEAD = 5  # Points over the tuned model alone, which has seen fewer pictures than a student will.
 _MOST_AUDITED, _PREVIEW_AUDITED = 3000, 100
 
 
@@ -37,6 +38,7 @@ class ChosenTeacher:
     is_untuned: bool
     may_have_seen_audit: bool
     learnt_audit: bool
+    beats_student: bool = False  # Known only for a fitted teacher.
 
 
 def audit_folds(
@@ -119,9 +121,10 @@ def _fitted(model: str, data: TrainingSet, settings: AugmentSettings) -> tuple[l
         f" On {ours['rows']:,} held-out rows it is right {ours['accuracy']:.0f}% of the time ({ours['low']:.0f}% to "
         f"{ours['high']:.0f}%), and the tuned model alone {alone['accuracy']:.0f}%."
     )
-    if ours["accuracy"] <= alone["accuracy"]:
-        reason += " So no teacher beats the student, and the new rows may not help it."
-    return [chosen], reason
+    if ours["accuracy"] < alone["accuracy"] + _CLEAR_LEAD:
+        reason += " So no teacher clearly beats the student, and the new rows may not help it."
+        return [chosen], reason
+    return [replace(chosen, beats_student=True)], reason
 
 
 def _trained_pair(data: TrainingSet, settings: AugmentSettings) -> ChosenTeacher:

@@ -20,7 +20,8 @@ from kddaug_hf.steps.shards import Shards
 from kddaug_hf.teachers.kinds import load_teacher
 from kddaug_hf.transforms import Premises, Sample, SimilarQuestions
 
-_MIN_CONFIDENCE = 0.3
+# Unsure labels teach something only if the teacher is better than the student. Otherwise they do harm.
+_MIN_CONFIDENCE, _MIN_CONFIDENCE_WITHOUT_LEAD = 0.3, 0.5
 _FEWEST_PER_PICTURE = 4
 
 
@@ -31,7 +32,10 @@ def _pairs_per_picture(run: Run) -> int:
 def decide(run: Run) -> Labelling:
     """No rule answers these pairs."""
     floor = run.settings.labels.min_confidence
-    return Labelling(None, mixed_methods=False, min_confidence=_MIN_CONFIDENCE if floor is None else floor)
+    if floor is None:
+        has_lead = any(chosen.beats_student for chosen in run.teachers)
+        floor = _MIN_CONFIDENCE if has_lead else _MIN_CONFIDENCE_WITHOUT_LEAD
+    return Labelling(None, mixed_methods=False, min_confidence=floor)
 
 
 def make_pairs(run: Run) -> Shards:
