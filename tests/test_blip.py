@@ -12,6 +12,7 @@ import tiny_models
 from benchmarks.plain.pretrained import generate_one, loss_of_one
 from kddaug_hf.models.blip import BlipNetwork
 from kddaug_hf.models.blip.spelling import mend
+from kddaug_hf.students.pretrained.phases import augmented_tuning_phase
 
 QUESTIONS = ["Is there a dog?", "How many circles are there in the picture?", "Red?"]
 PAIRS = [{"image_id": str(image), "question": question} for question in QUESTIONS for image in range(3)]
@@ -134,3 +135,9 @@ def test_choices_and_context_are_shown_and_a_long_context_does_not_hide_the_ques
     label = {"image_id": "0", "answer": "yes", "labels": ["yes"], "scores": [1.0]}
     losses = {network.loss(NoisePictures(), pa.Table.from_pylist([row | label])).item() for row in rows}
     assert len(losses) == len(rows)
+
+
+@pytest.mark.parametrize(("new_rows", "share"), [(100, 0.25), (400, 1), (900, 1)])
+def test_few_new_rows_are_learnt_at_a_lower_rate(new_rows, share):
+    phase = augmented_tuning_phase(BlipNetwork.defaults, 100, new_rows)
+    assert phase.learning_rate == pytest.approx(share * BlipNetwork.defaults.learning_rate)

@@ -1,5 +1,6 @@
 """The students of a comparison. Each is kept in the corpus's work folder, with its answers."""
 
+import gc
 import json
 import time
 from dataclasses import replace
@@ -89,6 +90,11 @@ class ComparedStudents:
             unshared_seconds += sum(cost.once for cost in answering)
         return seconds / processes().num_processes + unshared_seconds
 
+    def _free_earlier_students(self) -> None:
+        """Their weights take gigabytes, and reference cycles would keep them until Python's next full collection."""
+        if self.kind.is_pretrained:
+            gc.collect()
+
     def _is_finished(self, seed: int) -> bool:
         return all(StoredModel(self._folder(replace(s, seed=seed))).record for s in self.variants.values())
 
@@ -105,6 +111,7 @@ class ComparedStudents:
         is_finished = bool(StoredModel(folder).record)
         processes().wait_for_everyone()
         if not is_finished:
+            self._free_earlier_students()
             log.info("Training the student `%s` with seed %d.", name, settings.seed)
             train_student(self.corpus, folder, settings, score=False)
         return StoredModel(folder)
@@ -113,6 +120,7 @@ class ComparedStudents:
         path = model.folder / WORK / f"answers-{scored.split}.json"
         with lock_for_creation(path) as needed:
             if needed:
+                self._free_earlier_students()
                 teacher = load_student(model, self.settings).teacher(self.corpus, self.settings)
                 with atomic_file(path) as temporary:
                     temporary.write_text(json.dumps(best_answers(teacher.answer(scored.rows))), encoding="ascii")

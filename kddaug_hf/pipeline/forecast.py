@@ -19,6 +19,7 @@ from kddaug_hf.training.schedules import with_options
 
 # Billions of operations that the default models need, with their measured overheads.
 _DETECT, _EMBED, _ENCODE, _ANSWER, _TUNE = 170, 50, 200, 4.5, 9
+_ANSWER_FITTED = 14  # The fitted teacher reads each pair twice, and gives several answers.
 _TUNING_EPOCHS = 6
 _SECONDS_A_STEP, _SECONDS_A_PAIR = 0.025, 2e-5
 
@@ -73,7 +74,8 @@ def preparation(run: Run) -> Forecast:
 
 def asking(run: Run, before: Forecast, step: str, pairs: int) -> Forecast:
     """`before`, and a `step` that asks the teachers about this many `pairs`."""
-    operations = _ANSWER * run.plan.picture_teachers + _pair_operations(run)["answer"]
+    each_teacher = _ANSWER_FITTED if run.plan.fitted_model else _ANSWER
+    operations = each_teacher * run.plan.picture_teachers + _pair_operations(run)["answer"]
     forecast = before.with_step(step, pairs, _seconds(run, pairs * operations) + pairs * _SECONDS_A_PAIR)
     return replace(forecast, asked=before.asked + pairs)
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 from kddaug_hf.models.answering import TuningDefaults
 from kddaug_hf.training.phase import Phase
 
+_GROWTH_FOR_FULL_RATE = 4  # New rows for each original one.
+
 
 def tuning_phase(defaults: TuningDefaults) -> Phase:
     return Phase(
@@ -17,5 +19,9 @@ def tuning_phase(defaults: TuningDefaults) -> Phase:
     )
 
 
-def augmented_tuning_phase(defaults: TuningDefaults) -> Phase:
-    return replace(tuning_phase(defaults), epochs=defaults.augmented_epochs)
+def augmented_tuning_phase(defaults: TuningDefaults, original_rows: int, new_rows: int) -> Phase:
+    """With few new rows the phase mostly repeats the original ones, which at the full rate would overfit them."""
+    share = min(1, new_rows / (_GROWTH_FOR_FULL_RATE * original_rows))
+    return replace(
+        tuning_phase(defaults), epochs=defaults.augmented_epochs, learning_rate=share * defaults.learning_rate
+    )

@@ -128,7 +128,8 @@ class PretrainedStudent(Student):
         return tuning_phase(self.answerer.defaults)
 
     def second_phase(self, settings: TrainSettings, original_rows: int, rows: int) -> Phase:
-        return augmented_tuning_phase(self.answerer.defaults)
+        new_rows = rows - original_rows if settings.schedule == "mixed" else rows
+        return augmented_tuning_phase(self.answerer.defaults, original_rows, new_rows)
 
     def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
         return torch.optim.Adam(self._trained_weights().values(), learning_rate, fused=True)
