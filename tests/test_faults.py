@@ -84,7 +84,9 @@ def test_a_changed_teacher_feature_or_step_version_is_never_served_from_the_cach
         monkeypatch.setattr(Label, "version", Label.version + change)
         scores()
         after = set(corpus.glob(".work/pairs/*"))
-        assert len(after - before) == len(before - after) == change  # What was replaced is pruned.
+        assert (
+            len(after - before) == len(before - after) == 2 * change
+        )  # Labelled, then calibrated; the old are pruned.
 
 
 def test_a_loss_that_turns_nan_keeps_the_last_good_checkpoint(corpus, tmp_path, monkeypatch):

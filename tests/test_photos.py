@@ -183,7 +183,7 @@ def test_a_pair_is_trained_where_features_are_complete_and_pictures_are_not(worl
     (source / "images" / f"{Corpus(tmp_path / 'all').table()['image_id'][0]}.png").unlink()
     kddaug_hf.import_corpus(source, tmp_path / "corpus")
     corpus = Corpus(tmp_path / "corpus")
-    corpus.manifest["source"]["layout"] = "table"
+    corpus.manifest["source"]["from_vqa"] = None
     assert "no picture" in make_plan(corpus, AugmentSettings(), "balanced", 1, labels=True).teacher_reason
 
 
