@@ -122,7 +122,10 @@ def _fitted(model: str, data: TrainingSet, settings: AugmentSettings) -> tuple[l
         f"{ours['high']:.0f}%), and the tuned model alone {alone['accuracy']:.0f}%."
     )
     if ours["accuracy"] < alone["accuracy"] + _CLEAR_LEAD:
-        reason += " So no teacher clearly beats the student, and the new rows may not help it."
+        reason += (
+            " So no teacher clearly beats the student, and training on the new rows may make it worse. "
+            "Check with `kddaug compare`, or name a stronger --teacher."
+        )
         return [chosen], reason
     return [replace(chosen, beats_student=True)], reason
 
