@@ -78,6 +78,6 @@ def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
     plain_loss, plain_gradients = (sum(part) / len(sample) for part in zip(*run.result, strict=True))
     loss, gradients = with_gradients(student.answerer.loss(pictures, sample))
     loss_error = abs(loss / plain_loss - 1)
-    gradient_error = ((gradients - plain_gradients).norm() / plain_gradients.norm()).item()
+    gradient_error = (torch.linalg.norm(gradients - plain_gradients) / torch.linalg.norm(plain_gradients)).item()
     note = f"relative error of the loss {loss_error:.0e}, of the gradients {gradient_error:.0e}"
     yield row(PLAIN, len(sample), run, note)

@@ -96,7 +96,7 @@ def weighted_answers(rows: pa.Table) -> list[list[tuple[str, float]]]:
 
     Labels are normal forms, so the row's own answer is learnt as it was written: "T-shirt", not "t shirt".
     """
-    targets = []
+    targets: list[list[tuple[str, float]]] = []
     for row in rows.select(["answer", "labels", "scores"]).to_pylist():
         scores = dict(zip(row["labels"] or [], row["scores"] or [], strict=True))
         scores = {label: score for label, score in scores.items() if score > 0}

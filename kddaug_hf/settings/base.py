@@ -76,7 +76,7 @@ class Settings:
 
     def values(self) -> dict[str, Any]:
         """The value of every option, flat."""
-        found = {}
+        found: dict[str, Any] = {}
         for setting in fields(self):
             value = getattr(self, setting.name)
             found |= value.values() if "part" in setting.metadata else {setting.name: value}

@@ -28,7 +28,8 @@ class CandidateLogits:
 
     def opinion(self, pairs: pa.Table) -> tuple[list[str], Tensor]:
         columns: dict[str, int] = {}
-        answers, cells = [], {}
+        answers: list[str] = []
+        cells: dict[tuple[int, int], float] = {}
         asked = zip(pairs["question"].to_pylist(), self._teacher.answer(pairs), strict=True)
         for row, (question, candidates) in enumerate(asked):
             for answer, probability in candidates:

@@ -48,7 +48,8 @@ class LabelTeacher(_StockTeacher):
 
     @torch.no_grad()
     def answer(self, pairs: pa.Table) -> list[list[Candidate]]:
-        rows, answers = asked_rows(pairs), {}
+        rows = asked_rows(pairs)
+        answers: dict[int, list[Candidate]] = {}
         for image, positions in positions_by_picture(pairs).items():
             pixels = self._on_device(self.processor.image_processor(self._pictures[image], return_tensors="pt"))
             for start in range(0, len(positions), _BATCH):
