@@ -8,9 +8,8 @@ from hypothesis import assume, given, settings
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, augment
 from kddaug_hf.corpus.vocabularies import question_words
-from kddaug_hf.pipeline import plan
-from kddaug_hf.steps import shards
-from kddaug_hf.steps.training_set import TrainingSet
+from kddaug_hf.pipeline import plan, shards
+from kddaug_hf.pipeline.training_set import TrainingSet
 from sources import BASIC, SCENES, SPLITS, TINY, flags, relabel, row, run_on_two_processes, write_source
 from strategies import rows_about, scenes_of
 

@@ -11,8 +11,8 @@ from kddaug_hf.cli.main import main
 from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.demo.world import write_world
 from kddaug_hf.models.storage import StoredModel
+from kddaug_hf.pipeline import perception
 from kddaug_hf.settings.training import ModelSettings
-from kddaug_hf.steps import perception
 from kddaug_hf.students.classifiers import student as classifiers
 from kddaug_hf.students.kinds import load_student
 from kddaug_hf.training import trainer

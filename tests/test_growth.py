@@ -8,9 +8,9 @@ from kddaug_hf import Corpus, import_corpus
 from kddaug_hf.corpus.writer import update_corpus
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.detector import Detector
+from kddaug_hf.pipeline.grids import require_grid
+from kddaug_hf.pipeline.perception import needs_detection, require_detected, require_embedded
 from kddaug_hf.settings.common import DetectSettings
-from kddaug_hf.steps.grids import require_grid
-from kddaug_hf.steps.perception import needs_detection, require_detected, require_embedded
 from kddaug_hf.transforms.grids import BackboneGrids
 from kddaug_hf.work_files import in_use, pruning
 from photo_folders import label, photos_of, save

@@ -15,7 +15,7 @@ from hub_stand_in import HubStandIn, Refusal
 from kddaug_hf import Corpus, KddaugError, evaluate, push, train
 from kddaug_hf.cli.main import main
 from kddaug_hf.hub.upload import NewVersion
-from kddaug_hf.steps.grids import require_grid
+from kddaug_hf.pipeline.grids import require_grid
 from shapes import write_clevr
 from sources import (
     SCENES,

@@ -10,9 +10,9 @@ from benchmarks.plain.engine import PlainEngine
 from benchmarks.speed.training import plainly, trained
 from benchmarks.workloads import Workload
 from kddaug_hf.corpus.writer import update_corpus
+from kddaug_hf.pipeline.grids import require_grid
 from kddaug_hf.settings.names import ATTRIBUTES
 from kddaug_hf.settings.training import TrainSettings
-from kddaug_hf.steps.grids import require_grid
 
 _GRID = (1024, 14, 14)
 

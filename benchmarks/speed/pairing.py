@@ -20,9 +20,9 @@ from kddaug_hf.models.pretrained import load_text_encoder
 from kddaug_hf.models.sentences import nearest_others
 from kddaug_hf.models.tagger import MODEL, load_tagger
 from kddaug_hf.pipeline.plan import IMAGES_PER_SHARD
+from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.settings.augmenting import PairSettings
 from kddaug_hf.settings.names import SENTENCE_MODEL
-from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import (
     Compose,
     Nouns,

@@ -14,9 +14,11 @@ from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import copy_source, require_config_name, update_corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
+from kddaug_hf.pipeline.perception import needs_detection
 from kddaug_hf.pipeline.plan import make_plan
 from kddaug_hf.pipeline.recipe import Recipe, forecast_recipe, run_recipe
 from kddaug_hf.pipeline.run import Run
+from kddaug_hf.pipeline.shards import Shards
 from kddaug_hf.progress import log
 from kddaug_hf.recipes.catalogue import (
     default_recipe,
@@ -30,8 +32,6 @@ from kddaug_hf.reviews.applying import write_reviewed
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.settings.base import command, flag
 from kddaug_hf.settings.names import is_hub_id
-from kddaug_hf.steps.perception import needs_detection
-from kddaug_hf.steps.shards import Shards
 from kddaug_hf.work_files import pruning
 
 _FOR_A_CORPUS = ("seed", "families", "unlabelled")

@@ -10,10 +10,10 @@ import torch
 
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.tagger import load_tagger
+from kddaug_hf.pipeline.perception import needs_detection
 from kddaug_hf.pipeline.plan import BY_OBJECTS
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.pipeline.teacher_choice import audit_folds
-from kddaug_hf.steps.perception import needs_detection
 from kddaug_hf.students.classifiers.defaults import first_phase, hidden_size
 from kddaug_hf.training.schedules import with_options
 

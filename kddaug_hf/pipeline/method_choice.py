@@ -11,7 +11,7 @@ from kddaug_hf.arrays import factorize, list_lengths
 from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.pipeline.audit import as_new_pairs, ask_once
 from kddaug_hf.pipeline.run import Run
-from kddaug_hf.steps.training_set import TrainingSet
+from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.transforms import Detections, Label, Rules
 
 _LEAST_ACCURACY = 70

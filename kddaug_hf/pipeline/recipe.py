@@ -9,7 +9,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.pipeline.forecast import Forecast
 from kddaug_hf.pipeline.plan import Labelling
 from kddaug_hf.pipeline.run import Run
-from kddaug_hf.steps.shards import Shards
+from kddaug_hf.pipeline.shards import Shards
 
 _PREVIEW_SURPLUS = 2
 

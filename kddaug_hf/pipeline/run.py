@@ -12,15 +12,15 @@ from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.pipeline.audit import audit
+from kddaug_hf.pipeline.funnel import Funnel, why_empty
+from kddaug_hf.pipeline.perception import require_detected, require_embedded
 from kddaug_hf.pipeline.plan import BY_SIMILARITY, Labelling, Plan
+from kddaug_hf.pipeline.shards import Shards, make_shards, map_shards
 from kddaug_hf.pipeline.teacher_choice import ChosenTeacher, audit_folds, choose_teachers, load_planned
+from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.progress import log
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.settings.names import CLIP, is_hub_id
-from kddaug_hf.steps.funnel import Funnel, why_empty
-from kddaug_hf.steps.perception import require_detected, require_embedded
-from kddaug_hf.steps.shards import Shards, make_shards, map_shards
-from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms import Detections, Label, Relevance, Rules, Sample
 from kddaug_hf.transforms.base import Transform
 from kddaug_hf.transforms.teacher_weights import fixed_weights

@@ -13,8 +13,8 @@ from kddaug_hf.digests import digest
 from kddaug_hf.pipeline.audit import AuditedProbabilities, audit
 from kddaug_hf.pipeline.plan import Plan, PlannedTeacher
 from kddaug_hf.pipeline.trained_teachers import fit_pretrained, train_pair
+from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.settings.augmenting import AugmentSettings
-from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.teachers.base import Classifier, Teacher
 from kddaug_hf.teachers.fitting import held_out_answers
 from kddaug_hf.teachers.kinds import load_teacher

@@ -14,12 +14,12 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.models.pretrained import current_revision
 from kddaug_hf.models.storage import StoredModel, require_model_folder
+from kddaug_hf.pipeline.perception import require_detected
+from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.progress import log
 from kddaug_hf.reviews.verdicts import reviewer_rows
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.settings.training import TrainSettings
-from kddaug_hf.steps.perception import require_detected
-from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.students.updn.word_vectors import chosen_source, source_revision
 from kddaug_hf.teachers import fitting
 from kddaug_hf.training.run import VERSION, train_on_rows

@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 
 from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.pipeline.forecast import Forecast, asking, preparation
+from kddaug_hf.pipeline.funnel import Funnel
 from kddaug_hf.pipeline.method_choice import better_rules, teachable_methods
 from kddaug_hf.pipeline.plan import Labelling
 from kddaug_hf.pipeline.recipe import Recipe, Step
 from kddaug_hf.pipeline.run import Run
+from kddaug_hf.pipeline.shards import Shards
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.steps import (
     LABEL,
@@ -26,8 +28,6 @@ from kddaug_hf.recipes.steps import (
     clip_filter,
     count_nouns,
 )
-from kddaug_hf.steps.funnel import Funnel
-from kddaug_hf.steps.shards import Shards
 from kddaug_hf.transforms import (
     Absent,
     Agreement,

@@ -13,16 +13,16 @@ from kddaug_hf.digests import lowest_share
 from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.models.detector import Detector
 from kddaug_hf.pipeline.forecast import Forecast, preparation
+from kddaug_hf.pipeline.funnel import Funnel
 from kddaug_hf.pipeline.method_choice import better_rules
+from kddaug_hf.pipeline.perception import needs_detection
 from kddaug_hf.pipeline.plan import Labelling
 from kddaug_hf.pipeline.recipe import Recipe
 from kddaug_hf.pipeline.run import Run
+from kddaug_hf.pipeline.shards import Shards
 from kddaug_hf.progress import bar, log
 from kddaug_hf.recipes.steps import LABEL, RANK, SAMPLE, SKIP_METHODS, by_image, clip_filter, count_nouns
 from kddaug_hf.settings.names import DETECTOR, public_name
-from kddaug_hf.steps.funnel import Funnel
-from kddaug_hf.steps.perception import needs_detection
-from kddaug_hf.steps.shards import Shards
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.transforms import (
     Compose,

@@ -14,9 +14,9 @@ from kddaug_hf.pipeline.forecast import Forecast, preparation
 from kddaug_hf.pipeline.plan import Labelling
 from kddaug_hf.pipeline.recipe import Recipe, Step
 from kddaug_hf.pipeline.run import Run
+from kddaug_hf.pipeline.shards import Shards
 from kddaug_hf.recipes.steps import LABEL, SAMPLE, SCREEN, SKIP_METHODS, budget
 from kddaug_hf.settings.names import TEACHER
-from kddaug_hf.steps.shards import Shards
 from kddaug_hf.teachers.kinds import load_teacher
 from kddaug_hf.transforms import Premises, Sample, SimilarQuestions
 

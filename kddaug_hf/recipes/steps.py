@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from kddaug_hf.corpus.targets import labels_of
 from kddaug_hf.pipeline.forecast import Forecast, asking
+from kddaug_hf.pipeline.funnel import Funnel
 from kddaug_hf.pipeline.recipe import Step
 from kddaug_hf.pipeline.run import Run
-from kddaug_hf.steps.funnel import Funnel
-from kddaug_hf.steps.shards import Shards
+from kddaug_hf.pipeline.shards import Shards
 from kddaug_hf.transforms import RankInitialAnswers, Rules, Screen, SkipMethods
 
 

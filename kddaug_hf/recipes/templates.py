@@ -11,12 +11,12 @@ from kddaug_hf.corpus.schema import PER_IMAGE
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.pipeline.forecast import Forecast
+from kddaug_hf.pipeline.perception import needs_detection
 from kddaug_hf.pipeline.recipe import Recipe
 from kddaug_hf.pipeline.run import Run
+from kddaug_hf.pipeline.shards import Shards, map_shards
 from kddaug_hf.recipes.steps import SAMPLE, SKIP_METHODS
 from kddaug_hf.scenes.families import NAME, classify, families_of, read_families
-from kddaug_hf.steps.perception import needs_detection
-from kddaug_hf.steps.shards import Shards, map_shards
 from kddaug_hf.transforms import Templates
 
 _SCENES_PER_SHARD, _FORECAST_SCENES = 2000, 1000

@@ -7,8 +7,8 @@ from dataclasses import replace
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.storage import StoredModel
+from kddaug_hf.pipeline.perception import require_detected
 from kddaug_hf.settings.training import MODELS, ModelSettings, TrainSettings
-from kddaug_hf.steps.perception import require_detected
 from kddaug_hf.students.base import Student
 from kddaug_hf.students.engine.student import EngineStudent
 from kddaug_hf.students.fitted import FittedStudent

@@ -11,8 +11,8 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.models.storage import StoredModel, require_model_folder, save_model
+from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.settings.training import FROM_SCRATCH, TrainSettings
-from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.students.base import Student
 from kddaug_hf.students.kinds import named_kind, with_default_model
 from kddaug_hf.training.phase import Phase

@@ -14,8 +14,8 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype
 from kddaug_hf.models.detector import recorded_detector
 from kddaug_hf.models.storage import StoredModel
+from kddaug_hf.pipeline.perception import add_regions, require_detected
 from kddaug_hf.settings.training import ModelSettings, TrainSettings
-from kddaug_hf.steps.perception import add_regions, require_detected
 from kddaug_hf.students.base import Student
 from kddaug_hf.students.classifiers import defaults
 from kddaug_hf.students.classifiers.examples import COLUMNS, FeatureExamples

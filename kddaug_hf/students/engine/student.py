@@ -17,10 +17,10 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.vocabularies import frequent_answers, questions_and_answers
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype
+from kddaug_hf.pipeline.grids import require_grid
 from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
 from kddaug_hf.settings.names import ATTRIBUTES, PIXELS, is_hub_id
 from kddaug_hf.settings.training import ModelSettings, TrainSettings
-from kddaug_hf.steps.grids import require_grid
 from kddaug_hf.students.classifiers.defaults import MOST_EPOCHS
 from kddaug_hf.students.classifiers.examples import COLUMNS, Batch, FeatureExamples
 from kddaug_hf.students.classifiers.student import ClassifierStudent

@@ -15,9 +15,9 @@ from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.corpus.vocabularies import frequent_answers, question_words, questions_and_answers
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
+from kddaug_hf.pipeline.perception import require_detected
+from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.settings.training import FROM_SCRATCH, FitSettings, ModelSettings, TrainSettings
-from kddaug_hf.steps.perception import require_detected
-from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.students.classifiers.defaults import hidden_size
 from kddaug_hf.students.classifiers.examples import FeatureExamples
 from kddaug_hf.students.classifiers.student import ClassifierStudent

@@ -17,11 +17,11 @@ from kddaug_hf.hardware import processes
 from kddaug_hf.models.clip import Clip
 from kddaug_hf.models.detector import Detector
 from kddaug_hf.models.pretrained import current_revision
+from kddaug_hf.pipeline.shards import map_shards
+from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.progress import log
 from kddaug_hf.settings.common import DetectSettings
 from kddaug_hf.settings.names import DETECTOR, is_hub_id
-from kddaug_hf.steps.shards import map_shards
-from kddaug_hf.steps.training_set import TrainingSet
 from kddaug_hf.transforms.base import Transform
 from kddaug_hf.transforms.detect import PRESENT, Detect
 from kddaug_hf.transforms.embed import Embed

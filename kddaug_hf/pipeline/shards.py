@@ -14,8 +14,8 @@ from kddaug_hf.atomic import atomic_file, lock_for_creation
 from kddaug_hf.digests import digest
 from kddaug_hf.hardware import processes, require_shared
 from kddaug_hf.limits import require_space
+from kddaug_hf.pipeline.funnel import Funnel
 from kddaug_hf.progress import bar, log
-from kddaug_hf.steps.funnel import Funnel
 from kddaug_hf.transforms.base import Transform
 from kddaug_hf.work_files import in_use
 

@@ -6,9 +6,9 @@ from kddaug_hf.corpus.manifest import seen_by_models
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError, some
+from kddaug_hf.pipeline.perception import add_configs, can_remake
 from kddaug_hf.scenes.families import families_of
 from kddaug_hf.settings.names import ATTRIBUTES, BACKBONE, PIXELS, is_hub_id
-from kddaug_hf.steps.perception import add_configs, can_remake
 from kddaug_hf.transforms.grids import AttributeGrids, BackboneGrids, Grids, PixelGrids
 
 

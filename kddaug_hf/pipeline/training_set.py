@@ -14,9 +14,9 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest, lowest_share
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.tagger import tagger_version
+from kddaug_hf.pipeline.funnel import Funnel
+from kddaug_hf.pipeline.shards import write_shard
 from kddaug_hf.progress import log
-from kddaug_hf.steps.funnel import Funnel
-from kddaug_hf.steps.shards import write_shard
 from kddaug_hf.text.language import are_english
 from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.transforms import Detections, Nouns, detections, detector_nouns
