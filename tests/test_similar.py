@@ -68,9 +68,9 @@ def test_the_plan_says_when_unlabelled_pictures_go_unused(made):
         augment(made["corpus"], dry_run=True, pairing="similar", rules_only=True)
 
 
-@pytest.mark.parametrize(("lead", "floor"), [(-100, 0.3), (101, 0.5)])
-def test_unsure_labels_are_kept_only_from_a_teacher_that_beats_the_student(made, monkeypatch, lead, floor):
-    monkeypatch.setattr("kddaug_hf.pipeline.teacher_choice._CLEAR_LEAD", lead)
+@pytest.mark.parametrize(("setting", "value", "floor"), [("_CLEAR_LEAD", -100, 0.3), ("_FEWEST_AUDITED", 999, 0.5)])
+def test_unsure_labels_are_kept_only_from_a_teacher_that_beats_the_student(made, monkeypatch, setting, value, floor):
+    monkeypatch.setattr(f"kddaug_hf.pipeline.teacher_choice.{setting}", value)
     floors = []
 
     def keep_all(min_confidence, known_answers):
@@ -78,5 +78,13 @@ def test_unsure_labels_are_kept_only_from_a_teacher_that_beats_the_student(made,
         return Screen(0, known_answers)
 
     monkeypatch.setattr("kddaug_hf.recipes.steps.Screen", keep_all)
-    augment(made["corpus"], name=f"lead{abs(lead)}", **QUICK | {"min_confidence": None})
+    augment(made["corpus"], name=f"floor{abs(value)}", **QUICK | {"min_confidence": None})
     assert floors == [floor]
+
+
+def test_a_teacher_that_does_not_beat_the_student_makes_rows_only_when_asked(made, monkeypatch):
+    monkeypatch.setattr("kddaug_hf.pipeline.teacher_choice._CLEAR_LEAD", 101)
+    with pytest.raises(KddaugError, match=r"No new rows were written.*no teacher clearly beats.*--min-confidence 0.5"):
+        augment(made["corpus"], name="weak", **QUICK | {"min_confidence": None})
+    assert "weak" not in Corpus(made["corpus"]).configs
+    assert augment(made["corpus"], name="weak", **QUICK)["rows"] == made["rows"]

@@ -38,7 +38,7 @@ class ChosenTeacher:
     is_untuned: bool
     may_have_seen_audit: bool
     learnt_audit: bool
-    beats_student: bool = False  # Known only for a fitted teacher.
+    beats_student: bool | None = None  # Known only for a fitted teacher with enough audited rows.
 
 
 def audit_folds(
@@ -121,13 +121,10 @@ def _fitted(model: str, data: TrainingSet, settings: AugmentSettings) -> tuple[l
         f" On {ours['rows']:,} held-out rows it is right {ours['accuracy']:.0f}% of the time ({ours['low']:.0f}% to "
         f"{ours['high']:.0f}%), and the tuned model alone {alone['accuracy']:.0f}%."
     )
-    if ours["accuracy"] < alone["accuracy"] + _CLEAR_LEAD:
-        reason += (
-            " So no teacher clearly beats the student, and training on the new rows may make it worse. "
-            "Check with `kddaug compare`, or name a stronger --teacher."
-        )
-        return [chosen], reason
-    return [replace(chosen, beats_student=True)], reason
+    beats_student = ours["accuracy"] >= alone["accuracy"] + _CLEAR_LEAD
+    if not beats_student:
+        reason += " So no teacher clearly beats the student, and training on new rows may make it worse."
+    return [replace(chosen, beats_student=beats_student)], reason
 
 
 def _trained_pair(data: TrainingSet, settings: AugmentSettings) -> ChosenTeacher:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import compute_dtype, processes
 from kddaug_hf.limits import ROW_BYTES, require_space
 from kddaug_hf.models.blip import BlipNetwork
@@ -30,8 +31,14 @@ def _pairs_per_picture(run: Run) -> int:
 
 
 def decide(run: Run) -> Labelling:
-    """No rule answers these pairs."""
+    """No rule answers these pairs. A default teacher that is known not to beat the student makes no rows unasked."""
     floor = run.settings.labels.min_confidence
+    if floor is None and any(chosen.beats_student is False for chosen in run.teachers):
+        raise KddaugError(
+            f"No new rows were written. {run.record['decisions'][0]} Train on the original rows with `kddaug train`, "
+            "or name a stronger --teacher. To make the rows anyway, for example to review them, give "
+            f"--min-confidence {_MIN_CONFIDENCE_WITHOUT_LEAD}; the teacher is kept, and is not fitted again."
+        )
     if floor is None:
         has_lead = any(chosen.beats_student for chosen in run.teachers)
         floor = _MIN_CONFIDENCE if has_lead else _MIN_CONFIDENCE_WITHOUT_LEAD
@@ -39,6 +46,7 @@ def decide(run: Run) -> Labelling:
 
 
 def make_pairs(run: Run) -> Shards:
+    _ = run.labelling  # A teacher that is too weak stops the run before the other pictures are encoded.
     per_picture = _pairs_per_picture(run)
     most = per_picture * len(run.images)
     require_space(run.corpus.work, 3 * most * ROW_BYTES, f"Making up to {most:,} rows (--growth makes fewer)")
