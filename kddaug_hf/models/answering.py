@@ -98,13 +98,13 @@ def weighted_answers(rows: pa.Table) -> list[list[tuple[str, float]]]:
     """
     targets: list[list[tuple[str, float]]] = []
     for row in rows.select(["answer", "labels", "scores"]).to_pylist():
-        scores = dict(zip(row["labels"] or [], row["scores"] or [], strict=True))
+        scores: dict[str, float] = dict(zip(row["labels"] or [], row["scores"] or [], strict=True))
         scores = {label: score for label, score in scores.items() if score > 0}
         answer = (row["answer"] or "").strip()
         if answer and not scores:
             scores = {answer: 1.0}
         total = sum(scores.values())
-        spellings = {normalize(answer): answer}
+        spellings: dict[str, str] = {normalize(answer): answer}
         targets.append([(spellings.get(normalize(label), label), score / total) for label, score in scores.items()])
     return targets
 
