@@ -16,6 +16,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.pipeline.perception import needs_detection
 from kddaug_hf.pipeline.plan import make_plan
+from kddaug_hf.pipeline.preview import planned_preview
 from kddaug_hf.pipeline.recipe import Recipe, forecast_recipe, run_recipe
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.pipeline.shards import Shards
@@ -54,15 +55,11 @@ def augment(source: str | Path, out: str | Path | None = None, *, settings: Augm
     require_config_name(corpus, name, "--name", kind="recipe")
     require_replaceable(corpus.folder / REPORT, SIGNATURE)
 
-    recipe, run = _new_run(corpus, recipe, settings)
-    run.check_teachers()
-    if run.plan.uses_clip:
-        _ = run.relevance  # A CLIP model that cannot be had must fail before the detector runs.
     with pruning(corpus.work, f"config {name}"):
-        rows = run_recipe(recipe, run)
+        recipe, run, rows = _make_rows(corpus, recipe, settings)
         steps = [*run.early_steps.values(), *rows.steps]
         if processes().is_main_process:
-            _write_config(corpus, name, _record(run, recipe, steps), rows)
+            _write_config(corpus, name, _record(corpus, run, recipe, steps), rows)
             write_report(corpus.folder)
         processes().wait_for_everyone()
     written = Corpus(corpus.folder).configs[name]
@@ -79,16 +76,34 @@ def augment(source: str | Path, out: str | Path | None = None, *, settings: Augm
     }
 
 
-def _new_run(corpus: Corpus, recipe: Recipe, settings: AugmentSettings) -> tuple[Recipe, Run]:
+def _make_rows(corpus: Corpus, recipe: Recipe, settings: AugmentSettings) -> tuple[Recipe, Run, Shards]:
+    """The recipe as planned, its run and its rows. A preview's sample is doubled until it gives enough rows."""
+    doublings = 0
+    while True:
+        planned, run = _new_run(corpus, recipe, settings, doublings)
+        run.check_teachers()
+        if run.plan.uses_clip:
+            _ = run.relevance  # A CLIP model that cannot be had must fail before the detector runs.
+        rows = run_recipe(planned, run)
+        if not run.plan.preview_pictures or rows.rows >= (settings.max_rows or 0):
+            return planned, run, rows
+        log.info("The sample gave only %s rows, so one of twice the size is taken.", f"{rows.rows:,}")
+        doublings += 1
+
+
+def _new_run(corpus: Corpus, recipe: Recipe, settings: AugmentSettings, doublings: int = 0) -> tuple[Recipe, Run]:
     require_fitting_settings(recipe, settings)
     plan = make_plan(corpus, settings, recipe.name, recipe.kept_share, labels=not recipe.scenes)
+    if not (recipe.scenes and "scenes" in corpus.configs):  # Such a run looks at no picture.
+        plan = planned_preview(corpus, plan, settings, doublings)
     recipe = planned_recipe(recipe, plan)
     return recipe, Run(corpus, settings, plan, recipe.decide)
 
 
-def _record(run: Run, recipe: Recipe, steps: list[dict[str, Any]]) -> dict[str, Any]:
+def _record(corpus: Corpus, run: Run, recipe: Recipe, steps: list[dict[str, Any]]) -> dict[str, Any]:
     """What the manifest says of the new config. Where the plan filled in a setting, its value is recorded."""
-    configs, planned = run.corpus.configs, run.record["plan"]
+    configs = corpus.configs
+    planned = run.record["plan"]
     unused = {"dry_run", *unused_options(recipe)}
     return {
         "recipe": recipe.name,
@@ -117,12 +132,13 @@ def _dry_run(
         if not run.plan.audit_chooses:  # The default teacher is not downloaded for a dry run.
             run.check_teachers()
         forecast = forecast_recipe(recipe, run)
+        reasons = (run.plan.teacher_reason, run.plan.pairing_reason, run.plan.preview_reason)
         return {
             "dry_run": True,
             "config": settings.name or recipe.name,
             "plan": run.plan.record(),
-            "decisions": [reason for reason in (run.plan.teacher_reason, run.plan.pairing_reason) if reason],
-            "original_rows": corpus.require(ORIGINAL)["rows"] if corpus.has_training_rows else 0,
+            "decisions": [reason for reason in reasons if reason],
+            "original_rows": run.corpus.require(ORIGINAL)["rows"] if corpus.has_training_rows else 0,
             "images": forecast.images,
             "rows": forecast.rows,
             "rows_are": forecast.rows_are,

@@ -1,7 +1,7 @@
 """What a run will do, and why. Nothing here changes once it is made."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -44,7 +44,8 @@ class Plan:
     """What is decided before any model runs, which is all that a dry run knows.
 
     With `audit_chooses`, the one of `teachers` is the pretrained default, and a trained pair may replace it.
-    A `fitted_model` is tuned on the rows, and is then the only teacher.
+    A `fitted_model` is tuned on the rows, and is then the only teacher. A preview works on only `preview_pictures`
+    of the training pictures.
     """
 
     recipe: str
@@ -59,6 +60,8 @@ class Plan:
     kept_share: float
     kept_initial_share: float
     images_per_shard: int
+    preview_pictures: int | None = None
+    preview_reason: str = ""
 
     @property
     def uses_clip(self) -> bool:
@@ -84,6 +87,7 @@ class Labelling:
     """
 
     fit_rules: Callable[[pa.Table], Rules] | None
+    _: KW_ONLY
     rule_methods: tuple[str, ...] = ()
     mixed_methods: bool | tuple[str, ...] = True
     teacher_methods: tuple[str, ...] | None = None
@@ -162,7 +166,8 @@ def _plan_teachers(corpus: Corpus, settings: LabelSettings) -> tuple[tuple[Plann
     """The teachers to load, whether a pair is trained, and why."""
     if settings.rules_only:
         return (), False, "No teacher is used: the rules label alone, as was asked."
-    named = (*(_planned(name, True) for name in settings.in_domain_teacher), *map(_planned, settings.teacher))
+    named = tuple(plan_teacher(name, in_domain=True) for name in settings.in_domain_teacher)
+    named += tuple(plan_teacher(name) for name in settings.teacher)
     if settings.train_teacher and named:
         return named, True, "A teacher pair is trained on the data, as was asked, beside the teachers that were named."
     if settings.train_teacher:
@@ -175,7 +180,7 @@ def _plan_teachers(corpus: Corpus, settings: LabelSettings) -> tuple[tuple[Plann
     return (PlannedTeacher(TEACHER, "pretrained", "images", is_untuned=True),), False, reason
 
 
-def _planned(name: Any, in_domain: bool = False) -> PlannedTeacher:
+def plan_teacher(name: Any, in_domain: bool = False) -> PlannedTeacher:
     kind = kind_of(name)
     return PlannedTeacher(name, kind.name, kind.needs(name), in_domain, kind.is_untuned)
 

@@ -15,6 +15,7 @@ from kddaug_hf.pipeline.audit import audit
 from kddaug_hf.pipeline.funnel import Funnel, why_empty
 from kddaug_hf.pipeline.perception import require_detected, require_embedded
 from kddaug_hf.pipeline.plan import BY_SIMILARITY, Labelling, Plan
+from kddaug_hf.pipeline.preview import preview_data
 from kddaug_hf.pipeline.shards import Shards, make_shards, map_shards
 from kddaug_hf.pipeline.teacher_choice import ChosenTeacher, audit_folds, choose_teachers, load_planned
 from kddaug_hf.pipeline.training_set import TrainingSet
@@ -31,6 +32,7 @@ _FEWEST_CALIBRATED = 20
 class Run:
     """One run of a recipe. Models are loaded when a step first asks for them.
 
+    In a preview, `corpus` and `data` are a sample of the corpus that was given.
     `record` collects what the manifest says of the run, and `early_steps` the work that comes before any pair.
     `decide` is the recipe's way to plan the labelling; by default every initial answer is used, as in the paper.
     """
@@ -38,10 +40,17 @@ class Run:
     def __init__(
         self, corpus: Corpus, settings: AugmentSettings, plan: Plan, decide: Callable[["Run"], Labelling] | None = None
     ) -> None:
-        self.corpus, self.settings, self.plan, self._decide = corpus, settings, plan, decide
+        self.corpus = corpus
+        self.settings = settings
+        self.plan = plan
+        self._decide = decide
         self.record: dict[str, Any] = {"plan": plan.record(), "models": [], "decisions": [], "audit": None}
         self._reasons: dict[str, list[str]] = {"teachers": [], "labelling": [], "pairing": []}
         self.note("pairing", [plan.pairing_reason] if plan.pairing_reason else [])
+        if plan.preview_pictures:
+            self.note("preview", [plan.preview_reason])
+            self.data = preview_data(corpus, plan)
+            self.corpus = self.data.corpus
         self.early_steps: dict[str, dict[str, Any]] = {}
 
     @cached_property
@@ -181,7 +190,7 @@ class Run:
         sentences = [why_empty([*self.early_steps.values(), *steps]), *self._reasons["labelling"]]
         if self.record["plan"].get("teacher_methods") is not None and self.teachers:
             sentences.append("A teacher that you name, or --train-teacher, labels whatever its audit.")
-        return KddaugError(" ".join(sentences))
+        return KddaugError(" ".join([*sentences, *self._reasons.get("preview", ())]))
 
     def use_model(self, role: str, record: dict[str, Any]) -> None:
         """Name a model, by its `name` and `revision`, in the config's record."""

@@ -26,10 +26,15 @@ _LEAST_AUDIT_SHARE, _MOST_AUDIT_SHARE, _WANTED_AUDIT_ROWS = 0.05, 0.2, 300
 
 
 class TrainingSet:
-    """Recipes see a corpus only through this, so no other split can reach an output row."""
+    """Recipes see a corpus only through this, so no other split can reach an output row.
 
-    def __init__(self, corpus: Corpus) -> None:
-        self.corpus, self.rows = corpus, corpus.table()
+    A sample of a corpus is given the `audit_images` of the whole.
+    """
+
+    def __init__(self, corpus: Corpus, audit_images: list[str] | None = None) -> None:
+        self.corpus = corpus
+        self.rows = corpus.table()
+        self._given_audit_images = audit_images
         self.tagging_seconds = 0.0
         if self.rows["answer"].null_count:
             raise KddaugError(f"The training split of {corpus.name} has no answers; import it with its annotations.")
@@ -40,6 +45,8 @@ class TrainingSet:
     @cached_property
     def audit_images(self) -> list[str]:
         """The images that are kept from any teacher trained here. They do not depend on the run's seed."""
+        if self._given_audit_images is not None:
+            return self._given_audit_images
         share = min(max(_WANTED_AUDIT_ROWS / len(self.rows), _LEAST_AUDIT_SHARE), _MOST_AUDIT_SHARE)
         return lowest_share(self.images, share, seed=2**40)
 

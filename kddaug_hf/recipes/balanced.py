@@ -69,7 +69,14 @@ def decide(run: Run) -> Labelling:
     rule_methods, rule_reasons = better_rules(run, WiderRules, detections, min_confidence)
     teacher_methods, teacher_reasons = teachable_methods(run, rules)
     fit = partial(WiderRules, detections=detections)
-    return Labelling(fit, rule_methods, False, teacher_methods, min_confidence, rule_reasons + teacher_reasons)
+    return Labelling(
+        fit,
+        rule_methods=rule_methods,
+        mixed_methods=False,
+        teacher_methods=teacher_methods,
+        min_confidence=min_confidence,
+        reasons=rule_reasons + teacher_reasons,
+    )
 
 
 def _questions(run: Run, rules: WiderRules, funnel: Funnel) -> pa.Table:

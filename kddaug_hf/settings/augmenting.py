@@ -130,7 +130,9 @@ class AugmentSettings(JoinSettings, SeedSettings):
         None, "balanced, basic, extra or templates (default: balanced, or templates for scenes like CLEVR's)"
     )
     name: str | None = option(None, "name of the new config (default: the recipe's)", metavar="CONFIG")
-    max_rows: int | None = option(None, "keep this many rows, sampled by seed", least=1)
+    max_rows: int | None = option(
+        None, "keep this many rows, sampled by seed; up to 1,000 make a quick preview", least=1
+    )
     dry_run: bool = option(False, "give the counts and an estimate of the time, and write no rows")
     source: ImportSettings = part(ImportSettings)
     pairs: PairSettings = part(PairSettings)

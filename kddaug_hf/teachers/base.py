@@ -62,10 +62,16 @@ class LoadedTeacher:
 
 
 class TeacherKind(NamedTuple):
-    """How to recognise one kind of teacher by its name, what it looks at, and how to load it for a corpus."""
+    """How to recognise one kind of teacher by its name, what it looks at, and how to load it for a corpus.
+
+    `role` is what the manifest calls such a teacher.
+    """
 
     name: str
     matches: Callable[[Any], bool]
     needs: Callable[[Any], str | None]
     load: Callable[[Any, Corpus, ModelSettings], LoadedTeacher]
     is_untuned: bool = False  # Such a teacher was not fitted to the corpus, so every row can audit it.
+    is_saved_model: bool = False  # It was trained here, and knows its training rows by heart.
+    sends_requests: bool = False  # Each question is a request to a server, which may charge for it.
+    role: str = "teacher"
