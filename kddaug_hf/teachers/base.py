@@ -62,10 +62,7 @@ class LoadedTeacher:
 
 
 class TeacherKind(NamedTuple):
-    """How to recognise one kind of teacher by its name, what it looks at, and how to load it for a corpus.
-
-    `role` is what the manifest calls such a teacher.
-    """
+    """How to recognise one kind of teacher by its name, what it looks at, and how to load it for a corpus."""
 
     name: str
     matches: Callable[[Any], bool]
@@ -74,4 +71,4 @@ class TeacherKind(NamedTuple):
     is_untuned: bool = False  # Such a teacher was not fitted to the corpus, so every row can audit it.
     is_saved_model: bool = False  # It was trained here, and knows its training rows by heart.
     sends_requests: bool = False  # Each question is a request to a server, which may charge for it.
-    role: str = "teacher"
+    is_pretrained: bool = False  # The manifest says so, since its training data may include the corpus.
