@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -38,6 +39,10 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--every", type=int, help="stop commands at every Nth of their steps; 1 tries them all")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full search for cycles walks through all that the libraries hold.
 
 
 @pytest.fixture

@@ -1,12 +1,14 @@
 """Stops a command at each of its steps on the disk or the network, then checks what is left, and a rerun.
 
-    python interruptions.py WORLD WORK COMMAND FAULT EVERY
+    python interruptions.py WORLD WORK COMMAND EVERY
 
-FAULT is `kill` (SIGKILL), `interrupt` (SIGINT) or `full` (no file may grow any more). Only each EVERY-th step is
-tried. The commands run in forked children, so that the libraries are imported once. It prints the number tried.
+The faults are `kill` (SIGKILL), `interrupt` (SIGINT) and `full` (no file may grow any more). Only each EVERY-th step is
+tried. The commands run in forked children, so that the libraries are imported once. It prints the number of steps
+tried with each fault, as JSON.
 """
 
 import errno
+import json
 import os
 import resource
 import shutil
@@ -25,6 +27,7 @@ from kddaug_hf.training import trainer
 from sources import TINY, flags
 
 STEPS = {"os.rename", "os.mkdir", "os.remove", "os.rmdir", "shutil.copyfile", "hub.call"}
+STATUSES = {"kill": [-9], "interrupt": [130, 0], "full": [1, 0]}
 FINISHED_FIRST = 77
 
 
@@ -87,7 +90,7 @@ def has_tag(repo):
     return HfApi().repo_exists(repo, repo_type="dataset") and HfApi().list_repo_refs(repo, repo_type="dataset").tags
 
 
-def attempt(world, work, name, fault, every):
+def attempt(world, work, name, every):
     start, folder, options = work / "start", work / "now", flags(TINY | {"max_steps": 40})
 
     def arguments(repo):
@@ -102,30 +105,34 @@ def attempt(world, work, name, fault, every):
         assert forked(lambda: contents(folder, work / "state", repo)) == 0, "the corpus or the model does not load"
         return (work / "state").read_text()
 
-    def reset(step):
+    def reset(label):
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(start, folder, ignore=shutil.ignore_patterns(".work"))
-        return f"lab/{work.name}-{step}" if name == "push" else None
+        return f"lab/{work.name}-{label}" if name == "push" else None
 
     questions = shutil.copytree(world, work / "changed") / "demo_train_questions.json"
     questions.write_text(questions.read_text().replace("?", " now?", 1))
     assert run(["augment", world, "--out", start / "corpus", *options]) == 0
     assert run(["train", start / "corpus", "--out", start / "model", "--seed", 5, *options]) == 0
-    before = state(repo := reset(0))
+    before = state(repo := reset("whole"))
     assert run(arguments(repo)) == 0
     after = state(repo)
     assert before != after
 
-    for tried, step in enumerate(count(1 + every // 2, every)):
-        status = run(arguments(repo := reset(step)), fault, step)
-        if status == FINISHED_FIRST:
-            return tried
-        assert status in {"kill": [-9], "interrupt": [130, 0], "full": [1, 0]}[fault], (step, status)
-        left = state(repo)
-        assert left in (before, after), f"step {step} left neither the old state nor the new"
-        # A version that was made is refused again, as any that exists is.
-        assert run(arguments(repo)) == (1 if name == "push" and left == after else 0), f"no rerun after step {step}"
-        assert state(repo) == after, f"the rerun after step {step} gave another result"
+    def steps_survived(fault):
+        for tried, step in enumerate(count(1 + every // 2, every)):
+            where = f"{fault} at step {step}"
+            status = run(arguments(repo := reset(f"{fault}-{step}")), fault, step)
+            if status == FINISHED_FIRST:
+                return tried
+            assert status in STATUSES[fault], f"{where} gave status {status}"
+            left = state(repo)
+            assert left in (before, after), f"{where} left neither the old state nor the new"
+            # A version that was made is refused again, as any that exists is.
+            assert run(arguments(repo)) == (1 if name == "push" and left == after else 0), f"no rerun after {where}"
+            assert state(repo) == after, f"the rerun after {where} gave another result"
+
+    return {fault: steps_survived(fault) for fault in STATUSES}
 
 
 if __name__ == "__main__":
@@ -133,4 +140,4 @@ if __name__ == "__main__":
     trainer.CHECKPOINT_SECONDS = 0
     for function in ("augment", "train", "push"):
         getattr(kddaug_hf, function)
-    print(attempt(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], sys.argv[4], int(sys.argv[5])))
+    print(json.dumps(attempt(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3], int(sys.argv[4]))))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from forked import ROOT, Program
 
 from kddaug_hf import augment, import_corpus
 from kddaug_hf.corpus.schema import ROW_SCHEMA, schema_of
@@ -20,7 +21,6 @@ from kddaug_hf.text.lexicon import Lexicon
 from kddaug_hf.text.questions import question_type
 from kddaug_hf.transforms import Detections, Rules
 
-ROOT = Path(__file__).resolve().parents[1]
 TINY = {"hidden_size": 16, "max_steps": 12, "precision": "fp32", "word_vectors": "random"}
 BASIC = {"recipe": "basic", "paraphrases": 0}
 OBJECTS = ["dog", "cat", "hot dog,hotdog", "table", "person"]
@@ -37,13 +37,26 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def run_together(folders, *arguments):
+    """How `kddaug` finishes on one process in each of the `folders`, given the variables that a launcher sets."""
+    count = str(len(folders))
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port()), "ACCELERATE_USE_CPU": "true"}
+    shared |= {"WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
+    programs = [
+        Program("-m", "kddaug_hf", *arguments, cwd=folder, RANK=str(rank), LOCAL_RANK=str(rank), **shared)
+        for rank, folder in enumerate(folders)
+    ]
+    return [program.finish() for program in programs]
+
+
 def run_on_two_processes(*arguments):
-    port = free_port()
-    launcher = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1", f"--master_port={port}"]
-    return run_python(*launcher, "-m", "kddaug_hf", *arguments, ACCELERATE_USE_CPU="true", CUDA_VISIBLE_DEVICES="")
+    first, second = run_together([ROOT, ROOT], *arguments)
+    assert first.status == second.status == 0, first.errors + second.errors
+    return first.output + second.output
 
 
 def run_python(*arguments, cwd=ROOT, timeout=300, **environment):
+    """The output of a new interpreter. Where that need not be new, `forked.run_forked` is seconds quicker."""
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(
         command, env=os.environ | environment, cwd=cwd, capture_output=True, text=True, timeout=timeout

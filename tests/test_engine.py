@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 import torch
+from forked import run_forked
 from transformers import AutoModel
 
 from benchmarks.plain.engine import engine_forward
@@ -25,7 +26,7 @@ from kddaug_hf.settings.training import ModelSettings
 from kddaug_hf.students.kinds import open_teacher
 from kddaug_hf.training import trainer
 from shapes import write_clevr
-from sources import ROOT, flags, rows_table, run_on_two_processes, run_python
+from sources import ROOT, flags, rows_table, run_on_two_processes
 
 QUICK = {"hidden_size": 8, "max_steps": 4, "precision": "fp32"}
 
@@ -119,7 +120,7 @@ def test_compare_gives_the_papers_table_by_share_from_that_shares_scenes_alone(c
 
 def test_the_papers_recipes_run_and_the_real_pictures_pass_through_a_backbone(shared_data, default_models, tmp_path):
     recipes = ROOT / "trainers/low_data"
-    run_python(
+    run_forked(
         "-m",
         "kddaug_hf",
         "augment",
@@ -135,7 +136,7 @@ def test_the_papers_recipes_run_and_the_real_pictures_pass_through_a_backbone(sh
         train(tmp_path / "all", tmp_path / "model")
     subset(tmp_path / "all", tmp_path / "some", 1, pictured=True)
     options = ["--config", recipes / "engine.yaml", "--hidden-size", 8, "--max-steps", 2]
-    run_python("trainers/train.py", tmp_path / "some", "--out", tmp_path / "model", *options)
+    run_forked("trainers/train.py", tmp_path / "some", "--out", tmp_path / "model", *options)
     assert Corpus(tmp_path / "some").require("grid")["rows"] == 45
     assert json.loads((tmp_path / "model/training.json").read_text())["scores"][0]["rows"] % 10 == 0
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from forked import Program, run_forked
 
 from kddaug_hf import Corpus, KddaugError, augment, evaluate, import_corpus, train, write_report
 from kddaug_hf.cli.main import main
@@ -17,7 +18,7 @@ from kddaug_hf.students.classifiers import student as classifiers
 from kddaug_hf.students.kinds import load_student
 from kddaug_hf.training import trainer
 from kddaug_hf.transforms import Embed, Label
-from sources import BASIC, ROOT, TINY, flags, reimport_with_another_question, relabel, run_python
+from sources import BASIC, ROOT, TINY, flags, reimport_with_another_question, relabel
 
 EVERY = {"import": 19, "augment": 47, "train": 19, "push": 13}
 
@@ -28,16 +29,15 @@ def small_world(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("fault", ["kill", "interrupt", "full"])
 @pytest.mark.parametrize("command", EVERY)
 def test_a_stop_at_any_step_leaves_the_old_state_or_the_new_and_a_rerun_finishes(
-    small_world, tmp_path, request, command, fault
+    small_world, tmp_path, request, command
 ):
     every = request.config.getoption("--every") or EVERY[command]
-    arguments = (ROOT / "tests/interruptions.py", small_world, tmp_path, command, fault, every)
-    tried = int(run_python(*arguments, timeout=3000, PYTHONPATH=str(ROOT), OMP_NUM_THREADS="1"))
-    print(f"{command}, {fault}: {tried} points")
-    assert tried > 0
+    tried = json.loads(run_forked("tests/interruptions.py", small_world, tmp_path, command, every, timeout=9000))
+    print(f"{command}: {tried} points")
+    assert list(tried) == ["kill", "interrupt", "full"]
+    assert min(tried.values()) > 0
 
 
 def test_two_runs_at_once_both_finish_whole(corpus, tmp_path):
@@ -46,10 +46,8 @@ def test_two_runs_at_once_both_finish_whole(corpus, tmp_path):
         {"name": name, "seed": seed, "teacher": corpus / "teacher", "precision": "fp32", **BASIC}
         for seed, name in enumerate("ab")
     ]
-    runs = [
-        subprocess.Popen([sys.executable, "-m", "kddaug_hf", "augment", corpus, *flags(o)], cwd=ROOT) for o in options
-    ]
-    assert [run.wait(300) for run in runs] == [0, 0]
+    runs = [Program("-m", "kddaug_hf", "augment", corpus, *flags(chosen)) for chosen in options]
+    assert [run.finish().status for run in runs] == [0, 0]
     for chosen in options:
         augment(alone, **chosen)
         assert Corpus(corpus).table(chosen["name"])["question_id"] == Corpus(alone).table(chosen["name"])["question_id"]

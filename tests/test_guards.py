@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
+from forked import run_forked
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -18,7 +19,7 @@ from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.progress import log
 from kddaug_hf.readers.bottom_up import TsvFeatures
 from kddaug_hf.text.answers import normalize, official_form
-from sources import BASIC, OBJECTS, SCENES, SPLITS, TINY, features_of, row, run_python, tsv_line, write_source
+from sources import BASIC, OBJECTS, SCENES, SPLITS, TINY, features_of, row, tsv_line, write_source
 
 
 @pytest.fixture
@@ -239,7 +240,7 @@ def test_input_past_a_limit_is_refused_within_caps_on_memory_and_time(tmp_path):
     (table("gzip") / "train.json.gz").write_bytes(gzip.compress(block) * 300)
 
     lines = dict(
-        line.split(" ", 1) for line in run_python("-c", CAPPED, tmp_path / "in", tmp_path / "out").splitlines()
+        line.split(" ", 1) for line in run_forked("-c", CAPPED, tmp_path / "in", tmp_path / "out").splitlines()
     )
     causes = {
         "pixels": "150,000,000 pixels", "question": "2,000 characters", "program": "1 to 100 nodes",

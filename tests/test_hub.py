@@ -7,6 +7,7 @@ import pytest
 import torch
 import yaml
 from datasets import get_dataset_config_names, load_dataset
+from forked import run_forked
 from huggingface_hub import HfApi, ModelCard
 from transformers import AutoModel
 
@@ -227,7 +228,7 @@ def test_accelerate_trains_from_a_pinned_version_and_again_offline(hub, corpus, 
         "--json",
     ]
     hub.requests.clear()
-    assert json.loads(run_python(*launch, *options, cwd=tmp_path))["phases"][1]["rows"] == 20
+    assert json.loads(run_forked(*launch, *options, cwd=tmp_path))["phases"][1]["rows"] == 20
     assert not hub.paths("GET", "images/|objects/|report")
     card = ModelCard.load(tmp_path / "model/README.md")
     assert (card.data.datasets, {result.dataset_revision for result in card.data.eval_results}) == (
@@ -320,7 +321,7 @@ def test_dataset_scripts_go_from_a_download_to_a_version(hub, world, repo, tmp_p
     source = shutil.copytree(world, tmp_path / "download", ignore=shutil.ignore_patterns("*.png"))
     (source / "demo_train_questions.json").rename(source / questions)
     options = flags(TINY | {"out": tmp_path / "corpus", "repo": repo, "paraphrases": 0})
-    run_python(f"dataset_scripts/{script}.py", source, *options)
+    run_forked(f"dataset_scripts/{script}.py", source, *options)
     files = files_of(hub, repo, "v1.0")
     assert "balanced/train-00000.parquet" in files
     assert "features/train-00000.parquet" not in files

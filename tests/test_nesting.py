@@ -2,12 +2,12 @@ import json
 import sys
 
 import pytest
+from forked import run_forked
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kddaug_hf import KddaugError
 from kddaug_hf.nesting import JsonNesting, load_json, load_yaml
-from sources import run_python
 
 TRICKY = st.text('[]{}"\\a', max_size=6)
 VALUES = st.recursive(TRICKY, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TRICKY, inner, max_size=3))
@@ -81,5 +81,5 @@ def test_200_kb_of_nesting_is_refused_under_a_memory_cap(tmp_path):
     (tmp_path / "in/vqa").mkdir(parents=True)
     for name, text in files.items():
         (tmp_path / "in" / name).write_text(text)
-    lines = run_python("-c", CAPPED, tmp_path / "in", tmp_path / "corpus").splitlines()
+    lines = run_forked("-c", CAPPED, tmp_path / "in", tmp_path / "corpus").splitlines()
     assert lines == sorted(f"{name.partition('/')[0]} True" for name in files)

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import pytest
 from datasets import load_dataset
+from forked import run_forked
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,7 +18,7 @@ from kddaug_hf.scenes.programs import Node, read_program
 from kddaug_hf.scenes.scene import Scene
 from kddaug_hf.transforms import Templates
 from shapes import VALUES, scene, write_clevr
-from sources import SCENES, SPLITS, run_python, run_snippet, write_source
+from sources import SCENES, SPLITS, run_snippet, write_source
 
 WIDE = {"description_length": 3, "counting": 10, "relations": 20, "same_attribute": 20}
 
@@ -225,7 +226,7 @@ def test_the_dataset_scripts_publish(hub, clevr, tmp_path, script):
     source = shutil.copytree(clevr, tmp_path / "download")
     if script == "gqa":
         (source / "CLEVR_train_scenes.json").rename(source / "train_sceneGraphs.json")
-    run_python(f"dataset_scripts/{script}.py", source, "--out", tmp_path / "corpus", "--repo", f"lab/{script}")
+    run_forked(f"dataset_scripts/{script}.py", source, "--out", tmp_path / "corpus", "--repo", f"lab/{script}")
     assert "templates/train-00000.parquet" in hub.repos["dataset", f"lab/{script}"].files("v1.0")
 
 

@@ -5,6 +5,7 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
+from forked import run_forked
 from safetensors.torch import load_file
 
 from kddaug_hf import Corpus, KddaugError, UpDnConfig, train
@@ -29,7 +30,6 @@ from sources import (
     row,
     rows_table,
     run_on_two_processes,
-    run_python,
 )
 
 
@@ -132,7 +132,7 @@ def test_two_processes_train_as_one_does(corpus, tmp_path):
 def test_accelerate_launch_runs_the_papers_recipe(corpus, tmp_path):
     launch = ["-m", "accelerate.commands.launch", "--num_processes=1", "trainers/train.py", corpus, "--json"]
     options = {"out": tmp_path / "model", "config": ROOT / "trainers/kddaug/students/updn.yaml", "augmented": "basic"}
-    phases = json.loads(run_python(*launch, *flags(options | TINY)))["phases"]
+    phases = json.loads(run_forked(*launch, *flags(options | TINY)))["phases"]
     assert [(phase["batch_size"], phase["learning_rate"]) for phase in phases] == [(512, 2e-3), (512, 2e-4)]
 
 
@@ -211,7 +211,7 @@ def test_training_leaves_a_callers_accelerator_alone(corpus, tmp_path):
     call = f"kddaug_hf.train({str(corpus)!r}, {str(tmp_path / 'model')!r}, **{TINY})"
     make = "print(accelerate.Accelerator(mixed_precision='bf16', cpu=True).mixed_precision)"
     code = f"import accelerate, kddaug_hf; {make}; {call}; {make}"
-    assert run_python("-c", code, ACCELERATE_USE_CPU="true").split() == ["bf16", "bf16"]
+    assert run_forked("-c", code, ACCELERATE_USE_CPU="true").split() == ["bf16", "bf16"]
 
 
 def test_long_questions_are_read_to_their_end():
