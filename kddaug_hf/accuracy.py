@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.arrays import flat, list_lengths, offsets
+from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.teachers.base import Candidate
 from kddaug_hf.text.answers import ANSWER_TYPES, leave_one_out_score, normalize, official_form, soft_score, trim
 from kddaug_hf.text.questions import is_counting
@@ -41,8 +42,17 @@ def percent(scores: np.ndarray) -> float | None:
     return round(100 * float(scores.mean()), 2) if len(scores) else None
 
 
+def ready_to_score(rows: pa.Table) -> pa.Table:
+    """`rows`, in which a row without `human_answers`, such as a reviewer's or a teacher's, has its `answer` there."""
+    if not rows["human_answers"].null_count:
+        return rows
+    each_row = zip(rows["human_answers"].to_pylist(), rows["answer"].to_pylist(), strict=True)
+    return with_columns(rows, human_answers=[given or [answer] for given, answer in each_row])
+
+
 def accuracies(answers: Sequence[str], rows: pa.Table, official: bool = False) -> np.ndarray:
     """The score of each row's answer."""
+    rows = ready_to_score(rows)
     each_row = zip(answers, rows["human_answers"].to_pylist(), rows["question"].to_pylist(), strict=True)
     return np.array(
         [answer_accuracy(answer, given, official, is_counting(question)) for answer, given, question in each_row]

@@ -63,6 +63,11 @@ def augmented_configs(configs: dict[str, Any]) -> list[str]:
     return [name for name, record in configs.items() if "recipe" in record]
 
 
+def current_configs(configs: dict[str, Any]) -> list[str]:
+    """The augmented configs that are not outdated, oldest first."""
+    return [name for name in augmented_configs(configs) if not is_outdated(configs, name)]
+
+
 def imported_configs(configs: dict[str, Any]) -> list[str]:
     """The configs that came from the source, not from a recipe, a model or a review."""
     return [
@@ -99,7 +104,7 @@ def _is_outdated(configs: dict[str, Any], record: dict[str, Any]) -> bool:
         and seen_by_models(configs).get("scenes", record["scenes"]) != record["scenes"]
     ):
         return True
-    if record.get("lost_pictures"):
+    if record.get("lost_pictures") or record.get("replaced_pictures"):
         return True
     made_from = record.get("made_from")
     return made_from is not None and "original" in configs and made_from != configs["original"]["identity"]

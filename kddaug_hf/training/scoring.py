@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from kddaug_hf.accuracy import RARE_COLUMNS, accuracies, rare_mask, score_rows
-from kddaug_hf.corpus.manifest import augmented_configs, is_outdated
+from kddaug_hf.corpus.label_sources import truth_mask
+from kddaug_hf.corpus.manifest import current_configs
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.training.seen_rows import RowHashes
@@ -17,7 +18,8 @@ class ScoredSplit:
     """Answers are given for all its `rows`, and scored on those that are `kept`.
 
     Where held-out questions are about training pictures, an augmented config may have made the same pair. Such rows
-    are left out for every model alike, and so are any that one model has `seen`. The `official` score keeps them all.
+    are left out for every model alike, as are model-labelled rows from an imported export, and so are any that one
+    model has `seen`. The `official` score keeps them all.
     """
 
     def __init__(self, corpus: Corpus, split: str, official: bool = False, seen: np.ndarray | None = None) -> None:
@@ -25,8 +27,8 @@ class ScoredSplit:
         self.rows = corpus.table(ORIGINAL, split)
         left_out = np.zeros(len(self.rows), bool)
         if split != "train" and not official:
-            configs = [name for name in augmented_configs(corpus.configs) if not is_outdated(corpus.configs, name)]
-            left_out = RowHashes(corpus).is_new_row(self.rows, configs)
+            left_out = RowHashes(corpus).is_new_row(self.rows, current_configs(corpus.configs))
+            left_out |= ~truth_mask(self.rows)
             if seen is not None:
                 left_out |= seen
         self._is_kept, self.left_out = ~left_out, int(left_out.sum())
@@ -53,5 +55,4 @@ def answered_splits(corpus: Corpus) -> list[str]:
 
 def images_without(config: str, corpus: Corpus, split: str) -> list[str]:
     """The images of `split` that have no row in `config`."""
-    asked = corpus.table(ORIGINAL, split, ["image_id"])["image_id"].to_pylist()
-    return sorted(set(asked).difference(corpus.table(config, columns=["image_id"])["image_id"].to_pylist()))
+    return sorted(set(corpus.image_ids(ORIGINAL, split)).difference(corpus.image_ids(config)))
