@@ -29,6 +29,11 @@ def fingerprint(picture: Image.Image) -> bytes:
     return grey.tobytes() + b"".join(colour.reduce(_SIDE // _COLOUR_SIDE).tobytes() for colour in colours)
 
 
+def look_the_same(one: bytes, other: bytes) -> bool:
+    """Whether two fingerprints are of one picture, perhaps resized or re-encoded, but neither turned nor mirrored."""
+    return bool(_are_close(_values([one]), _values([other]))[0])
+
+
 def copies_among(fingerprints: Mapping[str, bytes], others: Mapping[str, bytes]) -> set[str]:
     """The images of `fingerprints` that are copies or near copies of one of the `others`."""
     images = list(fingerprints)

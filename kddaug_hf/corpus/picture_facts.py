@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kddaug_hf.atomic import atomic_file
-from kddaug_hf.corpus.near_copies import fingerprint
+from kddaug_hf.corpus.near_copies import fingerprint, look_the_same
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import content_digest, digest
 from kddaug_hf.errors import KddaugError
@@ -73,6 +73,14 @@ def fingerprints_of(pictures: Mapping[str, PictureFacts], images: Iterable[str])
     """The fingerprints of those `images` that have a readable picture."""
     values = {image: pictures[image].fingerprint for image in images if image in pictures}
     return {image: value for image, value in values.items() if value}
+
+
+def replaced_images(earlier: Mapping[str, PictureFacts], now: Mapping[str, PictureFacts]) -> set[str]:
+    """The images whose id now stands for a picture that looks different."""
+    changed = [image for image in earlier.keys() & now.keys() if earlier[image].digest != now[image].digest]
+    old = fingerprints_of(earlier, changed)
+    new = fingerprints_of(now, changed)
+    return {image for image in old.keys() & new.keys() if not look_the_same(old[image], new[image])}
 
 
 def stored_contents(corpus: Corpus, images: Collection[str] | None = None) -> Iterator[Content]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from kddaug_hf.corpus.manifest import seen_by_models
-from kddaug_hf.corpus.picture_facts import Content, PictureFacts, stored_facts
+from kddaug_hf.corpus.picture_facts import Content, PictureFacts, replaced_images, stored_facts
 from kddaug_hf.corpus.schema import UNLABELLED
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.writer import CorpusUpdate
@@ -43,6 +43,7 @@ def write_pictures(
     if unlabelled:
         record |= {"unlabelled": len(unlabelled), "unlabelled_identity": digest(unlabelled)}
     update.replace("images", **record)
+    update.replaced_images = replaced_images(earlier.facts, pictures)
 
     def stays(image: str, split: str | None) -> bool:
         return image in pictures and pictures[image].digest == earlier.facts[image].digest and split_of[image] == split

@@ -99,6 +99,11 @@ class Corpus:
                 f"`{config}` asks about unlabelled pictures that {self.name} no longer has, or now holds out "
                 f"({some(lost)}). Run `kddaug augment` again."
             )
+        if replaced := self.configs[config].get("replaced_pictures"):
+            raise KddaugError(
+                f"`{config}` has answers about pictures that others of the same name have replaced in {self.name} "
+                f"({some(replaced)}). Run `kddaug augment` again."
+            )
         if is_outdated(self.configs, config):
             raise KddaugError(
                 f"`{config}` was made from other training rows than {self.name} has now, and those may include its "
@@ -106,8 +111,13 @@ class Corpus:
             )
 
     @property
+    def original_splits(self) -> list[str]:
+        """The names of the source's splits of questions. A corpus of scenes alone has none."""
+        return list(self.configs.get(ORIGINAL, {}).get("splits", ()))
+
+    @property
     def has_training_rows(self) -> bool:
-        return "train" in self.configs.get(ORIGINAL, {}).get("splits", ())
+        return "train" in self.original_splits
 
     @property
     def is_writable(self) -> bool:
@@ -206,9 +216,12 @@ class Corpus:
 
     @cached_property
     def _picture_splits(self) -> dict[str, str]:
-        names = self.configs.get(ORIGINAL, {}).get("splits", ())
         scenes = self.table("scenes", columns=["image_id", "split"]) if "scenes" in self.configs else None
-        return picture_splits({name: self.table(ORIGINAL, name, ["image_id"]) for name in names}, scenes)
+        return picture_splits({name: self.table(ORIGINAL, name, ["image_id"]) for name in self.original_splits}, scenes)
+
+    def image_ids(self, config: str = ORIGINAL, split: str = "train") -> list[str]:
+        """The distinct images that a split has rows about, in its order."""
+        return self.table(config, split, ["image_id"])[0].unique().to_pylist()
 
     def unlabelled_images(self) -> list[str]:
         """The ids of the pictures that have no questions, sorted. No copy of a held-out picture is among them."""

@@ -27,6 +27,7 @@ from kddaug_hf.corpus.manifest import (
     shard_name,
     splits_before_upgrade,
 )
+from kddaug_hf.corpus.picture_facts import replaced_images, stored_facts
 from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE, RESERVED, REVIEWS, SOURCE_CONFIGS, UNLABELLED, schema_of
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.upgrade import columns_to_upgrade
@@ -115,6 +116,7 @@ class CorpusUpdate:
     def __init__(self, folder: Path, stage: Path) -> None:
         self.folder, self.stage = folder, stage
         self.manifest: dict[str, Any] = Corpus(folder).manifest if is_corpus(folder) else {"source": {}, "configs": {}}
+        self.replaced_images: set[str] = set()  # Set by whoever writes other pictures under earlier ids.
         self._writers: dict[tuple[str, str], SplitWriter] = {}
 
     def replace(self, config: str, **record: Any) -> None:
@@ -160,7 +162,7 @@ class CorpusUpdate:
                 self._copy_files(before, config)
 
     def _note_lost_pictures(self, before: Corpus) -> None:
-        """Outdate the augmented configs that ask about a picture that was unlabelled, and is now gone or held out."""
+        """Outdate the configs that ask about a replaced picture, or about an unlabelled one now gone or held out."""
         configs, unlabelled = self.manifest["configs"], set[str]()
         with suppress(KddaugError):  # A new import must be able to replace damaged pictures.
             unlabelled = set(before.unlabelled_images())
@@ -169,11 +171,16 @@ class CorpusUpdate:
             pictures = pq.read_table(path, columns=["image_id", "split"])
             usable.update(pictures.filter(pc.field("split").isin(["train", UNLABELLED]))["image_id"].to_pylist())
         for name in augmented_configs(configs):
-            lost = unlabelled.union(configs[name].pop("lost_pictures", ())) - usable
-            if lost and not (self.stage / name).exists() and before.is_intact(name):
-                lost &= set(before.table(name, columns=["image_id"])[0].unique().to_pylist())
-                if lost:
-                    configs[name]["lost_pictures"] = sorted(lost)
+            record = configs[name]
+            lost = unlabelled.union(record.pop("lost_pictures", ())) - usable
+            replaced = set() if record.get("scenes") else self.replaced_images  # Templates do not look at pictures.
+            if not (lost or replaced) or (self.stage / name).exists() or not before.is_intact(name):
+                continue
+            asked = set(before.image_ids(name))
+            if lost & asked:
+                record["lost_pictures"] = sorted(lost & asked)
+            if replaced & asked:
+                record["replaced_pictures"] = sorted(replaced & asked)
 
     def _remove_conversations_of(self, config: str) -> None:
         for name, record in list(self.manifest["configs"].items()):
@@ -270,14 +277,14 @@ def copy_source(corpus: Corpus, folder: Path) -> Corpus:
     names = [name for name in sorted(SOURCE_CONFIGS) if name in corpus.configs]
     changed = {name for name in names if not _same_config(present.get(name), corpus.configs[name])}
     has_unlabelled = bool(corpus.configs.get("images", {}).get("unlabelled"))
+    has_same_pictures = seen_by_models(present).get("pictures") == seen_by_models(corpus.configs).get("pictures")
     if "images" in names and ORIGINAL in changed:
         changed.add("images")  # It holds each picture's split.
-    elif not has_unlabelled and seen_by_models(present).get("pictures") == seen_by_models(corpus.configs).get(
-        "pictures"
-    ):
+    elif not has_unlabelled and has_same_pictures:
         changed.discard("images")  # The copy may have been given unlabelled pictures since.
-    splits = corpus.configs.get(ORIGINAL, {}).get("splits", ())
-    require_kept(folder, splits, corpus.configs | {UNLABELLED: has_unlabelled or "images" not in changed})
+    require_kept(
+        folder, corpus.original_splits, corpus.configs | {UNLABELLED: has_unlabelled or "images" not in changed}
+    )
 
     has_own_reviews = REVIEWS in present and not present[REVIEWS].get("copied")
     takes_reviews = REVIEWS in corpus.configs and not has_own_reviews
@@ -288,6 +295,8 @@ def copy_source(corpus: Corpus, folder: Path) -> Corpus:
             update.manifest["source"] = corpus.manifest["source"]
             for name in sorted(changed):
                 update.copy(corpus, name)
+            if "images" in changed and augmented_configs(present):
+                update.replaced_images = replaced_images(stored_facts(Corpus(folder)), stored_facts(corpus))
             if takes_reviews:
                 update.copy(corpus, REVIEWS, copied=True)
     return Corpus(folder)

@@ -24,7 +24,8 @@ from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.models.storage import StoredModel
-from kddaug_hf.privacy.pictures import clean_picture, picture_file
+from kddaug_hf.pictures import picture_file
+from kddaug_hf.privacy.pictures import clean_picture
 from kddaug_hf.text.questions import question_key
 
 SEEN_ROWS = "seen_rows.safetensors"
@@ -160,7 +161,7 @@ def require_unseen(stored: StoredModel, corpus: Corpus) -> None:
 
 
 def _held_out_splits(corpus: Corpus) -> list[str]:
-    return [split for split in corpus.configs.get(ORIGINAL, {}).get("splits", ()) if split != "train"]
+    return [split for split in corpus.original_splits if split != "train"]
 
 
 def _may_have_seen(record: dict[str, Any], corpus: Corpus, split: str) -> bool:
