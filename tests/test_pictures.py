@@ -17,6 +17,7 @@ from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.corpus.writer import copy_source, update_corpus
 from kddaug_hf.pictures import open_picture
 from kddaug_hf.readers.unlabelled import HELD_OUT_COPY, OTHER_COPY, UNREADABLE
+from kddaug_hf.teachers.cache import with_cache
 from photo_folders import label, photo, photos_of, save
 from sources import ROOT, row, rows_table
 
@@ -86,7 +87,9 @@ def test_unlabelled_pictures_can_be_added_to_a_corpus_or_its_copy_again_and_agai
     assert Corpus(out).unlabelled_images() == []
 
 
-def test_new_rows_on_a_picture_that_is_later_held_out_cannot_be_used(source, out):
+@pytest.fixture
+def asked_about(source, out):
+    """Gives the corpus the configs `on_a` and `on_b`, each with a new row about that unlabelled picture."""
     save(source / "unlabelled", {"a.png": 10, "b.png": 11})
     import_corpus(source, out)
     record = Corpus(ROOT / "tests/stored-answers/corpus").configs["balanced"]
@@ -94,11 +97,54 @@ def test_new_rows_on_a_picture_that_is_later_held_out_cannot_be_used(source, out
         for image in "ab":
             update.replace(f"on_{image}", **record | {"splits": {}, "made_from": None})
             update.split(f"on_{image}").append(rows_table([row(image, "What is this?", "cat", None)]))
+
+
+def test_new_rows_on_a_picture_that_is_later_held_out_cannot_be_used(source, out, asked_about):
     label(source / "test", {"p10.png": 10})
     import_corpus(source, out)
     Corpus(out).require_augmented("on_b")
     with pytest.raises(KddaugError, match=r"now holds out \(a\)"):
         Corpus(out).require_augmented("on_a")
+
+
+@pytest.mark.parametrize("through_a_copy", [False, True])
+def test_new_rows_outlast_a_resized_picture_but_not_another_of_its_name(source, out, asked_about, through_a_copy):
+    for more in ({"a.png": 12, "b.png": smaller(11)}, {"c.png": 13}):
+        save(source / "unlabelled", more)
+        if through_a_copy:
+            import_corpus(source, out.with_name("other"))
+            copy_source(Corpus(out.with_name("other")), out)
+        else:
+            import_corpus(source, out)
+        Corpus(out).require_augmented("on_b")
+        with pytest.raises(KddaugError, match=r"have replaced .*\(a\)"):
+            Corpus(out).require_augmented("on_a")
+
+
+class Asked:
+    """A teacher that notes the image of each pair that it is given."""
+
+    identity = "asked"
+    needs = "images"
+
+    def __init__(self):
+        self.images = []
+
+    def answer(self, pairs):
+        self.images += pairs["image_id"].to_pylist()
+        return [[("yes", 1.0)]] * len(pairs)
+
+
+def test_a_replaced_picture_changes_its_teachers_identity_and_is_the_only_one_asked_again(source, out):
+    identities = set()
+    for seed, expected in ((1, {"p1", "p2", "p3"}), (20, {"p1"})):
+        save(source / "train", {"p1.png": seed})
+        import_corpus(source, out)
+        cached = with_cache(Asked(), Corpus(out))
+        cached.answer(Corpus(out).table())
+        assert set(cached.teacher.images) == expected
+        identities.add(cached.identity)
+    assert len(identities) == 2
 
 
 def test_subset_and_resplit_keep_the_unlabelled_pictures_but_for_new_leaks(out, tmp_path):

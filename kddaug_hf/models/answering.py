@@ -1,19 +1,20 @@
 """What a pretrained network offers, so that BLIP and chat models teach and learn through the same code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pyarrow as pa
-import xxhash
 from PIL import Image
 from torch import Tensor, nn
 
-from kddaug_hf.digests import digest
+from kddaug_hf.digests import content_digest, digest
+from kddaug_hf.progress import bar
 from kddaug_hf.teachers.base import Candidate
 from kddaug_hf.text.answers import normalize
 
 MOST_CANDIDATES = 3
+_PAIRS_AT_ONCE = 64
 
 
 class Pictures(Protocol):
@@ -36,7 +37,7 @@ class OnePicture:
         return self._picture
 
     def digest_of(self, image: str) -> str:
-        return digest(self._picture.size, xxhash.xxh3_128_hexdigest(self._picture.tobytes()))
+        return digest(self._picture.size, content_digest(self._picture.tobytes()))
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,22 @@ def positions_by_picture(pairs: pa.Table) -> dict[str, list[int]]:
     for position, image in enumerate(pairs["image_id"].to_pylist()):
         positions.setdefault(image, []).append(position)
     return positions
+
+
+def picture_chunks(pairs: pa.Table) -> Iterator[list[int]]:
+    """The positions in `pairs`, a few whole pictures at a time. Where that takes several chunks, a bar follows them."""
+    chunks: list[list[int]] = []
+    for positions in positions_by_picture(pairs).values():
+        if not chunks or len(chunks[-1]) >= _PAIRS_AT_ONCE:
+            chunks.append([])
+        chunks[-1] += positions
+    if len(chunks) <= 1:
+        yield from chunks
+        return
+    with bar("Answering pairs", total=len(pairs)) as progress:
+        for chunk in chunks:
+            yield chunk
+            progress.update(len(chunk))
 
 
 def merged_candidates(answers: Iterable[tuple[str, float]]) -> list[Candidate]:

@@ -12,10 +12,9 @@ from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.progress import bar
+from kddaug_hf.models.answering import picture_chunks
+from kddaug_hf.models.prompts import asked_rows
 from kddaug_hf.teachers.base import Candidate, Classifier, Teacher
-
-_PAIRS_AT_ONCE = 256
 
 
 class AnswerCache:
@@ -26,6 +25,7 @@ class AnswerCache:
     """
 
     def __init__(self, identity: str, pictures: PictureStore) -> None:
+        self.identity = digest(identity, pictures.digest)  # Under one image id, another picture gets other answers.
         self._pictures = pictures
         self._folder = pictures.work / "answers" / digest(identity)
         self._name = uuid.uuid4().hex
@@ -34,11 +34,9 @@ class AnswerCache:
 
     def keys(self, pairs: pa.Table) -> list[str]:
         """The key of each pair, from its picture's bytes and all that the teacher is told."""
-        told = [name for name in ("question", "choices", "context") if name in pairs.column_names]
-        rows = pairs.select(["image_id", *told]).to_pylist()
         return [
-            digest(self._pictures.digest_of(row["image_id"]), row["question"], row.get("choices"), row.get("context"))
-            for row in rows
+            digest(self._pictures.digest_of(image), row["question"], row.get("choices"), row.get("context"))
+            for image, row in zip(pairs["image_id"].to_pylist(), asked_rows(pairs), strict=True)
         ]
 
     def missing(self, keys: list[str]) -> list[int]:
@@ -73,23 +71,23 @@ class AnswerCache:
 
 
 class CachedTeacher:
-    """Asks `teacher` only what it was never asked, a few pictures at a time, and shows the progress."""
+    """Asks `teacher` only what it was never asked, and stores its answers after every few pictures."""
 
     def __init__(self, teacher: Teacher, pictures: PictureStore) -> None:
-        self.teacher, self.identity, self.needs = teacher, teacher.identity, teacher.needs
+        self.teacher = teacher
+        self.needs = teacher.needs
         self._cache = AnswerCache(teacher.identity, pictures)
+        self.identity = self._cache.identity
 
     def answer(self, pairs: pa.Table) -> list[list[Candidate]]:
-        keys, images = self._cache.keys(pairs), pairs["image_id"].to_pylist()
-        missing = sorted(self._cache.missing(keys), key=images.__getitem__)
-        with bar("Asking the teacher", total=len(missing)) as progress:
-            for start in range(0, len(missing), _PAIRS_AT_ONCE):
-                positions = missing[start : start + _PAIRS_AT_ONCE]
-                answers = self.teacher.answer(pairs.take(positions))
-                if len(answers) != len(positions):
-                    raise KddaugError(f"The teacher gave {len(answers)} lists of answers for {len(positions)} pairs.")
-                self._cache.store({keys[i]: _plain(given) for i, given in zip(positions, answers, strict=True)})
-                progress.update(len(positions))
+        keys = self._cache.keys(pairs)
+        missing = self._cache.missing(keys)
+        new_pairs = pairs.take(pa.array(missing, pa.int64()))
+        for chunk in picture_chunks(new_pairs):
+            answers = self.teacher.answer(new_pairs.take(chunk))
+            if len(answers) != len(chunk):
+                raise KddaugError(f"The teacher gave {len(answers)} lists of answers for {len(chunk)} pairs.")
+            self._cache.store({keys[missing[i]]: _plain(given) for i, given in zip(chunk, answers, strict=True)})
         return [self._cache[key] for key in keys]
 
 
