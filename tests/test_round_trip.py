@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from private_pictures import noise, saved
 
@@ -93,3 +94,27 @@ def test_people_and_templates_stay_apart_in_clevrs_layout(tmp_path):
     expected = by_id(Corpus(stored).table("original")) | by_id(Corpus(stored).table("templates"))
     assert by_id(Corpus(tmp_path / "again").table()) == expected
     assert {row["label_source"] for row in expected.values()} == {"human", "rule"}
+
+
+class SaysHer2Minus:
+    identity = "constant"
+
+    def answer(self, pairs):
+        return [[("HER2-", 1.0)]] * len(pairs)
+
+
+def test_a_held_out_row_that_a_model_answered_is_not_scored(mixed, tmp_path):
+    export(mixed, "original", tmp_path / "test.parquet", split="train")
+    kddaug_hf.import_corpus(tmp_path / "test.parquet", tmp_path / "again")
+    scores = kddaug_hf.evaluate(SaysHer2Minus(), tmp_path / "again")
+    assert (scores["rows"], scores["left_out"], scores["overall"]) == (4, 2, 25)
+
+
+@pytest.mark.parametrize(("config", "label_source"), [("original", "human"), ("balanced", "teacher")])
+def test_exported_conversations_without_provenance_are_told_by_their_folder(mixed, tmp_path, config, label_source):
+    export(mixed, "original", tmp_path / "out", turns="all", split="test")
+    path = tmp_path / "out/data/test-00000.parquet"
+    pq.write_table(pq.read_table(path).drop_columns("provenance"), path)
+    (tmp_path / "out/.kddaug-trl").write_text(f"{config} (test)")
+    kddaug_hf.import_corpus(tmp_path / "out", tmp_path / "again")
+    assert Corpus(tmp_path / "again").table("original", "test")["label_source"].to_pylist() == [label_source]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kddaug_hf.corpus.schema import EXPORT_MARK, SHEET_COLUMNS
+from kddaug_hf.corpus.schema import EXPORT_MARK, ORIGINAL, SHEET_COLUMNS
 from kddaug_hf.errors import some
 from kddaug_hf.progress import log
 from kddaug_hf.readers.finding import named
@@ -30,6 +30,14 @@ def is_exported(table: Table) -> bool:
     names = table.columns.names
     is_a_conversation = not table.has_questions and PROVENANCE in names and "image_id" in names
     return is_a_conversation or "row_key" in names or tuple(names[: len(SHEET_COLUMNS)]) == SHEET_COLUMNS
+
+
+def lacks_provenance(table: Table) -> bool:
+    """Whether `table` lies in an exported folder of new rows, and does not say who answered, as in release 0.1.0."""
+    if not table.path or PROVENANCE in table.columns.names:
+        return False
+    marker = table.path.resolve().parent.parent / (EXPORT_MARK + "trl")
+    return marker.is_file() and not marker.read_text().startswith(f"{ORIGINAL} ")
 
 
 def warn_of_exports(exports: list[Path] | list[str]) -> None:

@@ -10,6 +10,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.readers.cells import as_records, as_text, is_blank, unpacked
 from kddaug_hf.readers.columns import IMAGE, Columns, find_name, plain_name
 from kddaug_hf.readers.formats.base import Reading, Source
+from kddaug_hf.readers.own_exports import lacks_provenance
 from kddaug_hf.readers.prompts import PLACEHOLDER
 from kddaug_hf.readers.row_provenance import PROVENANCE, exported_turn
 from kddaug_hf.readers.tables import Record, Records, Table
@@ -91,7 +92,10 @@ def _role(item: Record) -> str:
 
 def _records(table: Table, fields: _Fields, question: str, answer: str, image: str) -> Records:
     columns = table.columns
+    is_model_labelled = lacks_provenance(table)
     for place, record in table.records():
+        if is_model_labelled:
+            record["label_source"] = "teacher"
         turns = _turns(place, record, fields)
         listed = unpacked(record.get(fields.image or find_name(record, IMAGE) or ""))  # The first records may lack it.
         pictures = listed if isinstance(listed, list) else [listed]
