@@ -5,6 +5,7 @@ import uuid
 import zipfile
 
 import datasets
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -238,6 +239,12 @@ def test_coco_boxes_become_the_objects(folder, tmp_path):
 )
 def test_every_mode_opens_as_the_colour_that_a_person_sees(content, color):
     assert open_picture(content).getpixel((0, 0)) == pytest.approx(color, abs=2)
+
+
+def test_greys_below_zero_stay_apart():
+    scan = io.BytesIO()
+    Image.fromarray(np.array([[-1000, -500, 0, 1000]], np.int32)).save(scan, "TIFF")
+    assert np.asarray(open_picture(scan.getvalue()))[0, :, 0].tolist() == [0, 63, 127, 255]
 
 
 def test_a_rotated_photo_opens_upright_and_a_huge_one_is_refused():
