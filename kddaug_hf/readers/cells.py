@@ -133,6 +133,6 @@ def _named_or_decoded(cell: str) -> str | bytes | None:
             return text.encode(errors="replace")  # It will be counted among the pictures that cannot be read.
     if address := _LOCAL_ADDRESS.match(cell):
         return unquote(cell[address.end() :])
-    if cell.startswith("http") and names_a_picture(cell.partition("?")[0]):
+    if cell.startswith(("http://", "https://")):
         return cell.partition("?")[0]  # What follows may be a key, and must not become part of the picture's id.
     return cell or None
