@@ -19,7 +19,7 @@ def option(default: Any, text: str, **limits: Any) -> Any:
     """A field with its help `text`, and any of `choices`, `least`, `above`, `most`, `metavar`, `path`, `recipe`.
 
     An option whose default is a tuple may be repeated. A `path` is recorded without its folders. With a
-    `recipe`, the option is for that recipe alone.
+    `recipe`, the option is for that recipe alone. With `takes_none`, `none` is a value, also in a YAML file.
     """
     return field(default=default, metadata={"help": text, **limits})
 

@@ -43,7 +43,10 @@ class ImportSettings(SeedSettings):
         None, "a table's column of pictures, paths or names (default: recognised)", metavar="NAME"
     )
     split_column: str | None = option(
-        None, "a table's column of splits, or `none` (default: recognised by its values)", metavar="NAME"
+        None,
+        "a table's column of splits, or `none` (default: recognised by its values)",
+        metavar="NAME",
+        takes_none=True,
     )
     source_config: tuple[str, ...] = option((), "a config of a Hub dataset that has several", metavar="NAME")
     train_split: str | None = option(None, "the split to train on, in a source with no training split", metavar="SPLIT")
