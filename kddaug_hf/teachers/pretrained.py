@@ -123,4 +123,4 @@ def _load(name: str, corpus: Corpus, settings: ModelSettings) -> LoadedTeacher:
     return LoadedTeacher(with_cache(teacher, corpus), describe(name))
 
 
-KIND = TeacherKind("pretrained", lambda name: True, _needs, _load, is_untuned=True)
+KIND = TeacherKind("pretrained", lambda name: True, _needs, _load, is_untuned=True, is_pretrained=True)

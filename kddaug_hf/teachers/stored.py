@@ -36,4 +36,4 @@ def _load(name: str, corpus: Corpus, settings: ModelSettings) -> LoadedTeacher:
     return LoadedTeacher(teacher, stored.describe(), stored.record.get("unseen"), held_out)
 
 
-KIND = TeacherKind("stored", _matches, _needs, _load)
+KIND = TeacherKind("stored", _matches, _needs, _load, is_saved_model=True)
