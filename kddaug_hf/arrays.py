@@ -1,7 +1,7 @@
 """Small bridges between Arrow columns and NumPy."""
 
-from collections.abc import Collection, Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,14 @@ def text_records(rows: pa.Table) -> list[dict[str, Any]]:
 
     names, columns = rows.column_names, [values(flat(column)) for column in rows.columns]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def table_of(records: Iterator[dict[str, Any]], schema: pa.Schema, at_once: int) -> pa.Table:
+    """`records` as a table. Only `at_once` of them are ever held as Python objects."""
+    tables = [schema.empty_table()]
+    while chunk := list(islice(records, at_once)):
+        tables.append(pa.Table.from_pylist(chunk, schema))
+    return pa.concat_tables(tables)
 
 
 def list_lengths(column: Any) -> np.ndarray:

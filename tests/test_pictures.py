@@ -14,9 +14,10 @@ from kddaug_hf.commands.add_unlabelled import add_unlabelled
 from kddaug_hf.corpus import picture_facts
 from kddaug_hf.corpus.near_copies import copy_groups, fingerprint
 from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.corpus.splits import HELD_OUT_COPY
 from kddaug_hf.corpus.writer import copy_source, update_corpus
 from kddaug_hf.pictures import open_picture
-from kddaug_hf.readers.unlabelled import HELD_OUT_COPY, OTHER_COPY, UNREADABLE
+from kddaug_hf.readers.unlabelled import OTHER_COPY, UNREADABLE
 from kddaug_hf.teachers.cache import with_cache
 from photo_folders import label, photo, photos_of, save
 from sources import ROOT, row, rows_table

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import kddaug_hf
 from kddaug_hf.accuracy import answer_accuracy, harmonic_mean
 from kddaug_hf.corpus.schema import row_table
-from kddaug_hf.readers.soft_labels import repair_answers, with_soft_labels
+from kddaug_hf.corpus.soft_labels import repair_answers, with_soft_labels
 from kddaug_hf.readers.vqa import read_split
 from kddaug_hf.text.answers import answer_type, normalize, official_form, soft_labels, soft_score
 from kddaug_hf.text.forms import Template

@@ -10,12 +10,11 @@ from kddaug_hf.corpus.near_copies import copies_among
 from kddaug_hf.corpus.picture_facts import PictureFacts, fingerprints_of, keep_facts, stored_contents, stored_facts
 from kddaug_hf.corpus.picture_writer import EarlierPictures, write_pictures
 from kddaug_hf.corpus.schema import ORIGINAL, PER_IMAGE, REVIEWS, UNLABELLED, picture_splits, training_identity
-from kddaug_hf.corpus.splits import held_out_images, shared_pictures, with_splits
+from kddaug_hf.corpus.splits import HELD_OUT_COPY, held_out_images, shared_pictures, with_splits
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.corpus.writer import CorpusUpdate, update_corpus
 from kddaug_hf.digests import digest
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.readers.unlabelled import HELD_OUT_COPY
 
 # What a record says of the old corpus's contents.
 _PICTURES = ("pictures", "unlabelled_pictures")

@@ -12,6 +12,8 @@ from kddaug_hf.corpus.picture_facts import PictureFacts, fingerprints_of
 from kddaug_hf.digests import hashes
 from kddaug_hf.errors import KddaugError
 
+HELD_OUT_COPY = "a copy of a held-out picture"  # Why an unlabelled picture is left out.
+
 
 def with_splits(scenes: pa.Table, splits: dict[str, pa.Table]) -> pa.Table:
     """`scenes`, each in the split of its questions if it has any; in the training split if it has some there."""

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from kddaug_hf.arrays import count_values, list_lengths
 from kddaug_hf.corpus.label_sources import with_label_source
 from kddaug_hf.corpus.schema import PER_IMAGE, REVIEW_CONFIGS, row_table, schema_of, with_columns
+from kddaug_hf.corpus.soft_labels import repair_answers
 from kddaug_hf.digests import digest
-from kddaug_hf.readers.soft_labels import repair_answers
 from kddaug_hf.text.answers import official_form, trim
 
 _CHANGED_IN_ROWS = {"answer", "answer_type", "labels", "scores", "choices", "context", "label_source"}

@@ -1,5 +1,5 @@
 """`Predictor` makes a teacher of an UpDn model."""
 
-from kddaug_hf.students.updn.predictor import BATCH, Predictor
+from kddaug_hf.students.updn.predictor import Predictor
 
-__all__ = ["BATCH", "Predictor"]
+__all__ = ["Predictor"]

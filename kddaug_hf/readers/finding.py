@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from kddaug_hf.corpus.manifest import MANIFEST
+from kddaug_hf.digests import file_stamp
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.pictures import ENDINGS
 
@@ -108,6 +109,6 @@ def split_of(path: Path) -> str | None:
     return next(filter(None, (split_named(part) for part in reversed(path.parts))), None)
 
 
-def stamps(paths: Iterable[Path]) -> list[object]:
+def stamps(paths: Iterable[Path]) -> list[str]:
     """Values that change when any of the files does."""
-    return [(path, (stat := path.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path in paths]
+    return [file_stamp(path) for path in paths]

@@ -3,12 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
-from kddaug_hf.arrays import count_values
+from kddaug_hf.arrays import count_values, table_of
 from kddaug_hf.corpus.schema import ROW_SCHEMA, row_table
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import LONGEST_PROMPT, LONGEST_TEXT
@@ -61,8 +60,7 @@ def answer_fields(
 
 def collect(rows: Iterator[dict[str, Any]]) -> pa.Table:
     """Rows as a table, without holding them all as Python objects."""
-    chunks = (pa.Table.from_pylist(chunk, ROW_SCHEMA) for chunk in iter(lambda: list(islice(rows, 20_000)), []))
-    return row_table(pa.concat_tables([ROW_SCHEMA.empty_table(), *chunks]))
+    return row_table(table_of(rows, ROW_SCHEMA, at_once=20_000))
 
 
 def require_distinct_ids(rows: pa.Table, source: object) -> pa.Table:

@@ -3,14 +3,13 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import pyarrow as pa
 
-from kddaug_hf.arrays import count_values
+from kddaug_hf.arrays import count_values, table_of
 from kddaug_hf.corpus.schema import schema_of
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.limits import MOST_OBJECTS
@@ -31,11 +30,8 @@ class SceneReader:
 
     def read(self, files: Mapping[Path, str]) -> pa.Table:
         """Rows of the `scenes` config, from files with the split that each one's name gives."""
-        rows: Iterator[dict[str, Any]] = (
-            self._row(*r, split) for path, split in files.items() for r in json_records(path)
-        )
-        chunks = iter(lambda: list(islice(rows, 2000)), [])
-        scenes = pa.concat_tables(pa.Table.from_pylist(chunk, schema_of("scenes")) for chunk in chunks)
+        rows = (self._row(*found, split) for path, split in files.items() for found in json_records(path))
+        scenes = table_of(rows, schema_of("scenes"), at_once=2000)
         if twice := [image for image, count in count_values(scenes["image_id"]).items() if count > 1]:
             raise KddaugError(f"{some(files)} has more than one scene for image {some(twice)}.")
         return scenes

@@ -10,9 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import xxhash
-
-from kddaug_hf.digests import file_stamp, files_digest
+from kddaug_hf.digests import content_digest, file_stamp, files_digest
 from kddaug_hf.errors import KddaugError, some
 from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.readers.finding import image_id, pictures_in, split_named
@@ -37,7 +35,7 @@ def _content(cell: Any) -> bytes | None:
 
 
 def _digest(content: bytes) -> str:
-    return xxhash.xxh3_128_hexdigest(content)[:20]
+    return content_digest(content)[:20]
 
 
 class SourcePictures:

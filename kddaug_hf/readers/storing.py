@@ -14,6 +14,7 @@ from kddaug_hf.corpus.manifest import MANIFEST
 from kddaug_hf.corpus.picture_facts import Content, Examiner, keep_facts
 from kddaug_hf.corpus.picture_writer import write_pictures
 from kddaug_hf.corpus.schema import NO_OBJECTS, ORIGINAL, UNLABELLED, picture_splits
+from kddaug_hf.corpus.soft_labels import with_soft_labels
 from kddaug_hf.corpus.splits import (
     held_out_images,
     hold_out,
@@ -27,10 +28,9 @@ from kddaug_hf.corpus.writer import require_kept, update_corpus
 from kddaug_hf.errors import KddaugError, counted, some
 from kddaug_hf.limits import require_space
 from kddaug_hf.progress import bar, log
+from kddaug_hf.readers.attribution import describe_source
 from kddaug_hf.readers.earlier_import import EarlierImport
 from kddaug_hf.readers.layout import Layout
-from kddaug_hf.readers.provenance import describe_source
-from kddaug_hf.readers.soft_labels import with_soft_labels
 from kddaug_hf.readers.source import SourceRows
 from kddaug_hf.readers.source_pictures import SourcePictures
 from kddaug_hf.readers.source_regions import SourceRegions

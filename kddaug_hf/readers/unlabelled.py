@@ -7,13 +7,13 @@ from pathlib import Path
 
 from kddaug_hf.corpus.near_copies import copies_among
 from kddaug_hf.corpus.picture_facts import Content, Examiner, PictureFacts, fingerprints_of
+from kddaug_hf.corpus.splits import HELD_OUT_COPY
 from kddaug_hf.digests import file_stamp
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.pictures import ENDINGS
 from kddaug_hf.progress import bar
 from kddaug_hf.readers.finding import files_below, image_id, split_named
 
-HELD_OUT_COPY = "a copy of a held-out picture"
 OTHER_COPY = "a copy of another picture"
 UNREADABLE = "not readable"
 NEEDS_PICTURES = "holds unlabelled pictures. To tell copies of held-out ones, the labelled pictures are needed too"

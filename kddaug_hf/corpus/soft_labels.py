@@ -9,11 +9,6 @@ from kddaug_hf.text.questions import is_counting
 _CHUNK = 20_000
 
 
-def add_soft_labels(splits: dict[str, pa.Table]) -> dict[str, pa.Table]:
-    """`with_soft_labels` for each split."""
-    return {name: with_soft_labels(rows) for name, rows in splits.items()}
-
-
 def with_soft_labels(rows: pa.Table) -> pa.Table:
     """Fill `labels` and `scores` from `human_answers`, and make `answer` one of them. Rows without answers stay."""
     if not len(rows):
