@@ -86,7 +86,8 @@ def score_rows(
 
 
 def _by_program(scores: np.ndarray, rows: pa.Table) -> dict[str, dict[str, float | None]]:
-    lengths, kinds = list_lengths(rows["program"]), rows["question_type"].to_numpy()
+    lengths = list_lengths(rows["program"])
+    kinds = rows["question_type"].to_numpy()
     functions = flat(rows["program"]).flatten().field("function")
     links = (
         np.add.reduceat(np.asarray(pc.match_substring_regex(functions, "^(relate|same_)")), offsets(lengths)[:-1]) > 0

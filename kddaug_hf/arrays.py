@@ -29,10 +29,12 @@ def text_records(rows: pa.Table) -> list[dict[str, Any]]:
     def values(column: pa.Array) -> list[Any]:
         if not pa.types.is_list(column.type):
             return column.to_numpy(zero_copy_only=False).tolist()
-        items, ends = values(column.flatten()), pairwise(offsets(list_lengths(column)).tolist())
+        items = values(column.flatten())
+        ends = pairwise(offsets(list_lengths(column)).tolist())
         return [items[a:b] if valid else None for (a, b), valid in zip(ends, values(column.is_valid()), strict=True)]
 
-    names, columns = rows.column_names, [values(flat(column)) for column in rows.columns]
+    names = rows.column_names
+    columns = [values(flat(column)) for column in rows.columns]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
@@ -56,7 +58,8 @@ def offsets(lengths: np.ndarray) -> np.ndarray:
 
 def rank_within(groups: np.ndarray) -> np.ndarray:
     """For each element, how many earlier ones are in the same group."""
-    order, positions = np.argsort(groups, kind="stable"), np.arange(len(groups))
+    order = np.argsort(groups, kind="stable")
+    positions = np.arange(len(groups))
     starts = np.ones(len(groups), bool)
     starts[1:] = groups[order[1:]] != groups[order[:-1]]
     ranks = np.empty(len(groups), np.int64)

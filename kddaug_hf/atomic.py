@@ -55,10 +55,10 @@ def require_ours(folder: Path, marker: str, kind: str) -> None:
     if folder.is_file():
         raise KddaugError(f"{folder} is a file; a {kind} needs a folder.")
     finish_update(folder)
-    ours = (folder / marker).is_file() and (
-        not marker.endswith(".json") or b'"format_version"' in (folder / marker).read_bytes()
-    )
-    if folder.exists() and not ours:
+    is_ours = (folder / marker).is_file()
+    if is_ours and marker.endswith(".json"):  # Another tool may have a file of this name too.
+        is_ours = b'"format_version"' in (folder / marker).read_bytes()
+    if folder.exists() and not is_ours:
         others = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
         if others:
             raise KddaugError(f"{folder} is not a {kind} and holds other files ({some(others)}); choose another --out.")
@@ -125,13 +125,20 @@ def _lock(folder: Path) -> FileLock:
 def _keep_strays(folder: Path, stage: Path) -> None:
     """Carry over what people put beside the shards in a subfolder that is about to be replaced."""
     for staged in stage.iterdir():
-        for path in (folder / staged.name).iterdir() if (folder / staged.name).is_dir() else ():
-            if not (staged / path.name).exists() and not re.fullmatch(r"\w+-\d{5}\.parquet", path.name):
-                (shutil.copytree if path.is_dir() else shutil.copy2)(path, staged / path.name)
+        if not (folder / staged.name).is_dir():
+            continue
+        for path in (folder / staged.name).iterdir():
+            if (staged / path.name).exists() or re.fullmatch(r"\w+-\d{5}\.parquet", path.name):
+                continue
+            if path.is_dir():
+                shutil.copytree(path, staged / path.name)
+            else:
+                shutil.copy2(path, staged / path.name)
 
 
 def _move_pending(folder: Path) -> None:
-    pending, trash = folder / _PENDING, folder / WORK / "trash"
+    pending = folder / _PENDING
+    trash = folder / WORK / "trash"
     if not pending.is_dir():
         return
     trash.mkdir(exist_ok=True)

@@ -6,7 +6,7 @@ from itertools import islice
 
 
 class KddaugError(Exception):
-    """Bad input or a missing resource. The message names the cause and the cure."""
+    """Bad input or a missing resource. The message names the cause, and what to do about it."""
 
     def __init__(self, message: str) -> None:
         super().__init__(re.sub(r"(?<=://)[^/\s]*@", "", message))  # An address that it repeats may hold a password.
@@ -19,7 +19,8 @@ def some(items: Collection[object], limit: int = 5) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Such as "1 row" or "1,200 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def first_line(error: BaseException) -> str:

@@ -18,7 +18,9 @@ class _Unpacking(io.RawIOBase):
     """A gzip file's content, up to the limit for its size."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._file, self._most = path, gzip.open(path), most_unpacked(path)  # noqa: SIM115
+        self._path = path
+        self._file = gzip.open(path)  # noqa: SIM115
+        self._most = most_unpacked(path)
 
     def readable(self) -> bool:
         return True

@@ -11,9 +11,11 @@ LONGEST_PROMPT = 20_000  # A question with its context, choices and instructions
 MOST_COLUMNS = 1000  # Of a workbook, whose file does not store the empty cells before a far one.
 DEEPEST_NESTING = 64
 MOST_YAML_VALUES = 100_000
-MOST_REGIONS, MOST_REGION_VALUES = 2000, 16_384
+MOST_REGIONS = 2000
+MOST_REGION_VALUES = 16_384
 LONGEST_LINE = 200_000_000  # Enough for that many regions of that size.
-MOST_OBJECTS, MOST_NODES = 500, 100
+MOST_OBJECTS = 500
+MOST_NODES = 100
 MOST_ARCHIVED_FILES = 5_000_000
 ROW_BYTES = 400  # A new row on disk: its copy in the corpus, and those in the work folder.
 

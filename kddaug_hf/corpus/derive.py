@@ -23,7 +23,8 @@ _NOT_INHERITED = (*_PICTURES, "splits", "scenes", "training_rows")
 
 def derive(source: Corpus, out: Path, splits: dict[str, pa.Table], note: str) -> Corpus:
     """A corpus in `out` of `splits`, of their images' rows in `source`, and of its unlabelled pictures."""
-    identity, notes = training_identity(splits["train"]), [*source.manifest["source"].get("notes", ()), note]
+    identity = training_identity(splits["train"])
+    notes = [*source.manifest["source"].get("notes", ()), note]
     contents = [splits_before_upgrade(source.configs[name]) for name in imported_configs(source.configs)]
     origin = digest(notes, contents, identity)
     if is_corpus(out):
@@ -31,7 +32,8 @@ def derive(source: Corpus, out: Path, splits: dict[str, pa.Table], note: str) ->
             return Corpus(out)
         raise KddaugError(f"{out} holds another corpus, or one made before {source.name} changed; choose a new --out.")
 
-    split_of, unlabelled = picture_splits(splits), source.unlabelled_images()
+    split_of = picture_splits(splits)
+    unlabelled = source.unlabelled_images()
     facts = stored_facts(source, {*split_of, *unlabelled})
     # A training picture of the source may be held out here.
     leaks = copies_among(fingerprints_of(facts, unlabelled), fingerprints_of(facts, held_out_images(splits, split_of)))

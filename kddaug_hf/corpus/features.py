@@ -23,12 +23,15 @@ class FeatureStore:
     """
 
     def __init__(self, corpus: Corpus, config: str = "features") -> None:
-        self.config, self.digest = config, corpus.digest(config)
+        self.config = config
+        self.digest = corpus.digest(config)
         index = corpus.table(config, columns=["image_id", "shape"])
         shapes = flat(index["shape"]).flatten().to_numpy().reshape(len(index), -1).astype(np.int64)
-        self.shape, self.size = shapes[0].tolist(), int(shapes[0, 1:].prod())
+        self.shape = shapes[0].tolist()
+        self.size = int(shapes[0, 1:].prod())
         self._position = {image: i for i, image in enumerate(index["image_id"].to_pylist())}
-        self._regions, self._start = shapes[:, 0], offsets(shapes[:, 0])
+        self._regions = shapes[:, 0]
+        self._start = offsets(shapes[:, 0])
         self._path = corpus.work / config / f"{self.digest}.f16"
         with lock_for_creation(self._path) as needed:
             if needed:

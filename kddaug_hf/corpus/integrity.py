@@ -26,18 +26,18 @@ def _digest(paths: tuple[Path, ...], stamps: tuple[str, ...]) -> str:
 def edited_message(corpus: str, config: str, record: dict[str, Any], paths: list[Path]) -> str:
     """What to tell someone whose files do not match their digest."""
     if "of" in record:
-        cure = "Restore the files, or run `kddaug export` again."
+        hint = "Restore the files, or run `kddaug export` again."
     elif "model" in record:
-        cure = "Restore the files, or import the source into a new folder."
+        hint = "Restore the files, or import the source into a new folder."
     elif config in SOURCE_CONFIGS:
-        cure = "Make any changes in the source, and import it again; `kddaug review` is for new rows."
+        hint = "Make any changes in the source, and import it again; `kddaug review` is for new rows."
     elif config in REVIEW_CONFIGS:
-        cure = f"Restore the files, and change decisions with `kddaug review {corpus}`."
+        hint = f"Restore the files, and change decisions with `kddaug review {corpus}`."
     else:
-        cure = (
+        hint = (
             f"To drop or fix rows, use `kddaug review {corpus}`; to get them back, restore the files or run "
             "`kddaug augment` again."
         )
     if missing := [path for path in paths if not path.is_file()]:
-        return f"{missing[0]} is missing. {cure}"
-    return f"The files of `{config}` in {corpus} are damaged, or were changed since they were written. {cure}"
+        return f"{missing[0]} is missing. {hint}"
+    return f"The files of `{config}` in {corpus} are damaged, or were changed since they were written. {hint}"

@@ -42,8 +42,8 @@ def read_manifest(path: Path) -> dict[str, Any]:
     if wrong := [name for name in names if not NAME.fullmatch(name)]:
         raise KddaugError(f"{path} is damaged: {wrong[0]!r} cannot name a config or a split.")
     for entry in (entry for record in manifest["configs"].values() for entry in record["splits"].values()):
-        counted = isinstance(entry, dict) and all(type(entry.get(name)) is int for name in ("rows", "files"))
-        if not counted or "digest" not in entry or not 0 < entry["files"] < 100_000:
+        has_counts = isinstance(entry, dict) and all(type(entry.get(name)) is int for name in ("rows", "files"))
+        if not has_counts or "digest" not in entry or not 0 < entry["files"] < 100_000:
             raise KddaugError(f"{path} is damaged: a split does not give its rows, files and digest.")
     return manifest
 
@@ -98,11 +98,8 @@ def is_outdated(configs: dict[str, Any], name: str) -> bool:
 
 
 def _is_outdated(configs: dict[str, Any], record: dict[str, Any]) -> bool:
-    if (
-        "recipe" in record
-        and record.get("scenes")
-        and seen_by_models(configs).get("scenes", record["scenes"]) != record["scenes"]
-    ):
+    from_scenes = record.get("scenes") if "recipe" in record else None
+    if from_scenes and "scenes" in configs and seen_by_models(configs)["scenes"] != from_scenes:
         return True
     if record.get("lost_pictures") or record.get("replaced_pictures"):
         return True

@@ -12,12 +12,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-_SIDE, _COLOUR_SIDE = 32, 8
+_SIDE = 32
+_COLOUR_SIDE = 8
 _GREYS = _SIDE**2
 # Copies differ by a small share of their contrast. Plain pictures get some more room, for compression's noise.
 _SHARE, _NOISE, _MOST_SHARE = 0.08, 2.0, 0.25
 _MOST_IN_ONE_SPOT = 32  # A copy's errors are spread out; an object that was added or moved is not.
-_NEIGHBOURS, _CHUNK = 8, 1000
+_NEIGHBOURS = 8
+_CHUNK = 1000
 # A copy's errors are mostly fine detail, so its outline is much nearer than it may be. That allows a rough search.
 _SLACK = 3
 

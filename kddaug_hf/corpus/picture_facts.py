@@ -16,7 +16,7 @@ from kddaug_hf.digests import content_digest, digest
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.pictures import open_picture
 
-_VERSION = 2
+_VERSION = 2  # Raise it when the same picture would get other facts.
 _DECODED_SIDE = 96
 
 Content = tuple[str, str, bytes]  # A picture's image id, file name and bytes.
@@ -40,7 +40,8 @@ class Examiner:
         self._by_stamp = {facts.stamp: facts for facts in known if facts.stamp}
 
     def examine(self, contents: Iterable[Content]) -> dict[str, PictureFacts]:
-        found, remaining = {}, iter(contents)
+        found = {}
+        remaining = iter(contents)
         with ThreadPoolExecutor(4) as pool:
             while chunk := list(islice(remaining, 16)):
                 examined = pool.map(self._facts, [content for _, _, content in chunk])

@@ -48,7 +48,8 @@ def write_pictures(
     def stays(image: str, split: str | None) -> bool:
         return image in pictures and pictures[image].digest == earlier.facts[image].digest and split_of[image] == split
 
-    writer, to_write = update.split("images"), dict.fromkeys(pictures)
+    writer = update.split("images")
+    to_write = dict.fromkeys(pictures)
     for path in earlier.files:
         if "split" not in pq.read_schema(path).names:
             continue

@@ -21,7 +21,8 @@ class PictureStore:
     """
 
     def __init__(self, corpus: Corpus) -> None:
-        self.digest, self.work = corpus.digest("images"), corpus.work
+        self.digest = corpus.digest("images")
+        self.work = corpus.work
         self._places: dict[str, tuple[Path, int, int]] = {}
         for path in corpus.files("images"):
             with pq.ParquetFile(path) as file:

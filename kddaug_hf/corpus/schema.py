@@ -8,8 +8,10 @@ from datasets import Features, Image, List, Value
 
 from kddaug_hf.digests import digest
 
-ORIGINAL, COMPARISON = "original", "comparison"
-REVIEWS, SET_ASIDE = "reviews", "set_aside"
+ORIGINAL = "original"
+COMPARISON = "comparison"
+REVIEWS = "reviews"
+SET_ASIDE = "set_aside"
 UNLABELLED = "unlabelled"  # The `split` of a picture that has no questions.
 MAX_LABELS = 10
 NO_OBJECTS = (
@@ -19,7 +21,8 @@ NO_OBJECTS = (
 )
 
 
-_TEXT, _NUMBER = Value("string"), Value("float32")
+_TEXT = Value("string")
+_NUMBER = Value("float32")
 
 ROWS = Features(
     {

@@ -21,7 +21,8 @@ def repair_answers(rows: pa.Table) -> pa.Table:
 
     That version merged answers much as the official scorer does, so `answer` may be `HER2+` where people said `HER2-`.
     """
-    answers, kinds = rows["answer"].to_pylist(), rows["answer_type"].to_pylist()
+    answers = rows["answer"].to_pylist()
+    kinds = rows["answer_type"].to_pylist()
     questions = rows["question"].to_pylist()
     for row, given in enumerate(rows["human_answers"].to_pylist()):
         stored = answers[row]

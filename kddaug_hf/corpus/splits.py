@@ -50,7 +50,8 @@ def hold_out(
 
     # A copy is mostly named after its original, so the shortest name draws for the group.
     lots = hashes((min(group, key=lambda image: (len(image), image)) for group in groups), seed) / 2.0**64
-    is_held, earlier = lots < share, earlier or {}
+    is_held = lots < share
+    earlier = earlier or {}
     for number, group in enumerate(groups):
         sides = {earlier.get(image) for image in group} & {"train", "validation"}
         if sides:
@@ -78,7 +79,8 @@ def held_out_images(splits: Mapping[str, pa.Table], split_of: Mapping[str, str |
 def shared_pictures(splits: Mapping[str, pa.Table], pictures: Mapping[str, PictureFacts]) -> dict[str, int]:
     """For each held-out split that has any, how many of its images are training images or near copies of one."""
     images = images_by_split(splits)
-    training, counts = set(images.pop("train", ())), {}
+    training = set(images.pop("train", ()))
+    counts = {}
     for name, held in images.items():
         same = training.intersection(held)
         others = fingerprints_of(pictures, (image for image in held if image not in same))

@@ -42,7 +42,9 @@ class Corpus:
 
     def __init__(self, name: str | Path, join: str | Path | None = None) -> None:
         self.location = Location(name, "dataset", [MANIFEST])
-        self.name, self.folder, self.join = str(name), self.location.folder, join
+        self.name = str(name)
+        self.folder = self.location.folder
+        self.join = join
         if not (self.folder / MANIFEST).is_file():
             problem = f"has no {MANIFEST}" if self.folder.exists() else "does not exist"
             raise KddaugError(
@@ -54,7 +56,8 @@ class Corpus:
         if join is not None:
             own = Corpus(join)
             for config in own.configs.keys() & SOURCE_CONFIGS - self.configs.keys():
-                self.configs[config], self._locations[config] = own.configs[config], own.location
+                self.configs[config] = own.configs[config]
+                self._locations[config] = own.location
             if ORIGINAL in self.manifest["configs"] and ORIGINAL in own.configs:
                 ours, theirs = self._questions(), own._questions()
                 if len(ours & theirs) < 0.9 * min(len(ours), len(theirs)):
@@ -75,7 +78,8 @@ class Corpus:
         """Take in the configs that were written since this was opened."""
         manifest = read_manifest(self.folder / MANIFEST)
         self.require_same_source(manifest["configs"])
-        self.manifest, self.configs = manifest, dict(manifest["configs"])
+        self.manifest = manifest
+        self.configs = dict(manifest["configs"])
         self._locations = dict.fromkeys(self.configs, self.location)
 
     def require_same_source(self, configs: dict[str, Any]) -> None:
@@ -175,7 +179,8 @@ class Corpus:
                 raise KddaugError(edited_message(self._locations[config].name, config, self.configs[config], paths))
 
     def _files_and_entry(self, config: str, split: str) -> tuple[list[Path], dict[str, Any]]:
-        entry, location = self.require(config, split), self._locations[config]
+        entry = self.require(config, split)
+        location = self._locations[config]
         if not location.repo:
             finish_update(location.folder)
             now = read_manifest(location.folder / MANIFEST)["configs"].get(config, {}).get("splits", {}).get(split, {})

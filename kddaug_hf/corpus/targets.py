@@ -21,7 +21,8 @@ def soft_targets(rows: pa.Table, answers: Sequence[str]) -> sparse.csr_array:
     codes, labels = factorize(flat(rows["labels"]).flatten())
     columns = np.array([position.get(normalize(label), -1) for label in labels], np.int32)[codes]
     owners = np.repeat(np.arange(len(rows), dtype=np.int32), list_lengths(rows["labels"]))
-    scores, known = flat(rows["scores"]).flatten().to_numpy(), columns >= 0
+    scores = flat(rows["scores"]).flatten().to_numpy()
+    known = columns >= 0
     return sparse.csr_array((scores[known], (owners[known], columns[known])), shape=(len(rows), len(answers)))
 
 
@@ -42,7 +43,8 @@ class Prior:
 
     def bias(self, answers: Sequence[str]) -> np.ndarray:
         """(types + 1, answers). The last row, for unseen types, is the mean over all rows."""
-        kinds, count = type_ids(self.types, self._rows["question_type"]), len(self._rows)
+        kinds = type_ids(self.types, self._rows["question_type"])
+        count = len(self._rows)
         members = sparse.csr_array((np.ones(count), (kinds, np.arange(count))), shape=(len(self.types), count))
         sums = (members @ soft_targets(self._rows, answers)).toarray()
         return np.vstack([sums / np.bincount(kinds)[:, None], sums.mean(0) * len(sums) / count]).astype(np.float32)

@@ -11,7 +11,8 @@ from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.text.answers import commonest_spellings, normalize
 from kddaug_hf.text.questions import words
 
-_PAPER_ROWS, _PAPER_ANSWER_COUNT = 400_000, 9
+_PAPER_ROWS = 400_000
+_PAPER_ANSWER_COUNT = 9
 _COVERAGE = 0.75
 
 
@@ -40,7 +41,8 @@ def frequent_answers(counts: dict[str, int], floor: int | None = None) -> list[s
 
 def questions_and_answers(corpus: Corpus, configs: Iterable[str]) -> tuple[set[str], Counter[str]]:
     """The distinct questions of these configs' training rows, and how often each answer is the best."""
-    questions, answers = set(), Counter[str]()
+    questions = set()
+    answers = Counter[str]()
     for table in chain.from_iterable(corpus.batches(config, columns=["question", "answer"]) for config in configs):
         questions.update(table["question"].unique().to_pylist())
         answers.update(count_values(table["answer"]))

@@ -37,7 +37,8 @@ from kddaug_hf.limits import require_space
 from kddaug_hf.progress import log
 
 _FILE_BYTES = 500_000_000
-_GROUP_BYTES, _LOOSE_BYTES = 32_000_000, 500_000
+_GROUP_BYTES = 32_000_000
+_LOOSE_BYTES = 500_000
 
 
 def _parquet_writer(path: Path, config: str, schema: pa.Schema) -> pq.ParquetWriter:
@@ -50,7 +51,8 @@ class SplitWriter:
 
     def __init__(self, folder: Path, config: str, split: str, schema: pa.Schema) -> None:
         self._name = lambda index: folder / shard_name(config, split, index)
-        self._config, self._schema = config, schema
+        self._config = config
+        self._schema = schema
         self._file: pq.ParquetWriter | None = None
         self._waiting: list[pa.Table] = []
         self._loose: list[dict[str, Any]] = []
@@ -80,7 +82,9 @@ class SplitWriter:
             self._gather()
 
     def _gather(self) -> None:
-        rows, self._loose = pa.Table.from_pylist(self._loose, self._schema), []
+        rows = pa.Table.from_pylist(self._loose, self._schema)
+        self._loose = []
+        # The next table gets twice as many rows, as long as that keeps it small.
         self._loose_limit = min(2 * len(rows), _LOOSE_BYTES * len(rows) // rows.nbytes)
         self.append(rows)
 
@@ -94,10 +98,12 @@ class SplitWriter:
             self._file = _parquet_writer(self._next_path(), self._config, self._schema)
         self._file.write_table(pa.concat_tables([self._schema.empty_table(), *self._waiting]).combine_chunks())
         self._file_bytes += self._waiting_bytes
-        self._waiting, self._waiting_bytes = [], 0
+        self._waiting = []
+        self._waiting_bytes = 0
         if self._file_bytes >= _FILE_BYTES:
             self._file.close()
-            self._file, self._file_bytes = None, 0
+            self._file = None
+            self._file_bytes = 0
 
     def close(self) -> dict[str, Any]:
         """Finish the files, and return the split's entry for the manifest."""
@@ -114,7 +120,8 @@ class CorpusUpdate:
     """The changes of one `update_corpus` block. Files put in `stage` join the corpus with them."""
 
     def __init__(self, folder: Path, stage: Path) -> None:
-        self.folder, self.stage = folder, stage
+        self.folder = folder
+        self.stage = stage
         self.manifest: dict[str, Any] = Corpus(folder).manifest if is_corpus(folder) else {"source": {}, "configs": {}}
         self.replaced_images: set[str] = set()  # Set by whoever writes other pictures under earlier ids.
         self._writers: dict[tuple[str, str], SplitWriter] = {}
@@ -137,8 +144,10 @@ class CorpusUpdate:
         """Files of an older format are upgraded. They keep their row groups, to which running readers may point."""
         corpus.require_intact(config)
         (self.stage / config).mkdir(exist_ok=True)
-        record, schema = self.manifest["configs"][config], schema_of(config, corpus.configs[config])
-        is_old, record["splits"] = _is_old(corpus, config), dict(corpus.splits(config))
+        record = self.manifest["configs"][config]
+        schema = schema_of(config, corpus.configs[config])
+        is_old = _is_old(corpus, config)
+        record["splits"] = dict(corpus.splits(config))
         for split, entry in corpus.splits(config).items():
             paths = corpus.files(config, split)
             require_space(self.stage, sum(path.stat().st_size for path in paths), f"Copying `{config}`")
@@ -163,7 +172,8 @@ class CorpusUpdate:
 
     def _note_lost_pictures(self, before: Corpus) -> None:
         """Outdate the configs that ask about a replaced picture, or about an unlabelled one now gone or held out."""
-        configs, unlabelled = self.manifest["configs"], set[str]()
+        configs = self.manifest["configs"]
+        unlabelled = set[str]()
         with suppress(KddaugError):  # A new import must be able to replace damaged pictures.
             unlabelled = set(before.unlabelled_images())
         usable = set()
@@ -212,9 +222,8 @@ class CorpusUpdate:
                 self._note_lost_pictures(before)
             self._upgrade_the_rest(before)
         self.manifest["format_version"] = FORMAT_VERSION
-        self.manifest["configs"] = dict(
-            sorted(configs.items(), key=lambda c: (c[0] != ORIGINAL, c[0] not in PER_IMAGE))
-        )
+        in_order = sorted(configs, key=lambda name: (name != ORIGINAL, name not in PER_IMAGE))
+        self.manifest["configs"] = {name: configs[name] for name in in_order}
         for name in (name for name in configs if is_outdated(configs, name)):
             log.warning(
                 "`%s` was made from other training rows or pictures, and cannot be used until it is made again.", name

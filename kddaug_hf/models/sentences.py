@@ -11,7 +11,8 @@ from kddaug_hf.models.fast_products import fast_products
 from kddaug_hf.models.pretrained import load_text_encoder, revision_of
 from kddaug_hf.progress import bar
 
-_BATCH, _LONGEST = 128, 64
+_BATCH = 128
+_LONGEST = 64
 _BLOCK = 1024
 _ROUNDING = 4 * 2**-8  # bfloat16 rounds both vectors, their product and the threshold, each by 2 ** -8 at most.
 
@@ -56,9 +57,13 @@ def nearest_others(vectors: Tensor, count: int, threshold: float) -> list[list[i
             near = (cosines.amax(1) > threshold - _ROUNDING).nonzero()[:, 0]
             if not len(near):
                 continue
-            rows, columns = top + near, left + (cosines[near].amax(0) > threshold - _ROUNDING).nonzero()[:, 0]
+            rows = top + near
+            columns = left + (cosines[near].amax(0) > threshold - _ROUNDING).nonzero()[:, 0]
             exact = (vectors[rows] @ vectors[columns].T).masked_fill_(rows[:, None] == columns, -torch.inf)
-            for block, own, others in [(exact, rows, columns), (exact.T, columns, rows)][: 1 if left == top else 2]:
+            blocks = [(exact, rows, columns)]
+            if left != top:  # Its mirror image, below the diagonal.
+                blocks.append((exact.T, columns, rows))
+            for block, own, others in blocks:
                 values, places = block.topk(min(count, len(others)))
                 for row, scores, indices in zip(own.tolist(), values.tolist(), others[places].tolist(), strict=True):
                     if found := [(-value, i) for value, i in zip(scores, indices, strict=True) if value > threshold]:

@@ -33,7 +33,8 @@ class CannotRebuildError(Exception):
 
 def rebuild_jpeg(content: bytes, exif: bytes | None, profile: bytes | None) -> bytes:
     """The first picture of the file. Previews, depth maps and videos lie in other segments, or after its end."""
-    colour_space, coded = {}, []
+    colour_space = {}
+    coded = []
     for marker, body, scan in _jpeg_segments(content):
         if marker in _JPEG_KEPT or marker == _START_OF_SCAN:
             coded += [_jpeg_segment(marker, body), scan]
@@ -72,7 +73,8 @@ def _jpeg_segment(marker: int, body: bytes) -> bytes:
 
 def rebuild_png(content: bytes, exif: bytes | None, profile: bytes | None) -> bytes:
     """The still picture of the file, which is the first frame of an animated one."""
-    kept, position = [], len(_PNG_SIGNATURE)
+    kept = []
+    position = len(_PNG_SIGNATURE)
     while (name := content[position + 4 : position + 8]) != b"IEND":
         end = position + 12 + int.from_bytes(content[position : position + 4], "big")
         if end > len(content):
@@ -95,7 +97,8 @@ def _png_chunk(name: bytes, body: bytes) -> bytes:
 
 def rebuild_webp(content: bytes, exif: bytes | None, profile: bytes | None) -> bytes:
     chunks: dict[bytes, bytes] = {}
-    position, end = 12, min(len(content), 8 + int.from_bytes(content[4:8], "little"))
+    position = 12
+    end = min(len(content), 8 + int.from_bytes(content[4:8], "little"))
     while position + 8 <= end:
         name, length = struct.unpack_from("<4sI", content, position)
         chunks.setdefault(name, content[position + 8 : position + 8 + length])

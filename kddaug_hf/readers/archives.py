@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from filelock import FileLock
 
@@ -23,12 +24,12 @@ from kddaug_hf.settings.importing import ImportSettings
 _USEFUL = re.compile(
     rf"({TABLE_FILES}|.*\.tsv\.\d+|.*\.pth|.*vocab\.txt)(\.gz)?|.*({'|'.join(ENDINGS)})", re.IGNORECASE
 )
-_OPTIONS = ("images", "features", "boxes", "scenes", "unlabelled")
+_PATH_OPTIONS = ("images", "features", "boxes", "scenes", "unlabelled")
 
 
 def given_paths(source: str | Path, settings: ImportSettings) -> list[Path]:
     """The files and folders that the user named, and that exist."""
-    values = [source, *(getattr(settings, option) for option in _OPTIONS)]
+    values = [source, *(getattr(settings, option) for option in _PATH_OPTIONS)]
     names = (name for value in values for name in (value if isinstance(value, tuple) else [value]))
     return [Path(name) for name in names if name and Path(name).exists()]
 
@@ -47,15 +48,15 @@ def unpacked(source: str | Path, settings: ImportSettings, out: Path) -> Iterato
     with scratch_near(out) as scratch:
         copies = {top: _unpack_tree(top, scratch / str(number) / top.resolve().stem) for number, top in enumerate(tops)}
 
-        def moved(name: str) -> str:
-            return str(copies.get(Path(name), name))
+        def moved(value: Any) -> Any:
+            """An option's value, which is a path, several or none, with copies in place of their originals."""
+            if isinstance(value, tuple):
+                return tuple(map(moved, value))
+            return str(copies.get(Path(value), value)) if value else value
 
-        values = {option: getattr(settings, option) for option in _OPTIONS}
-        changes = {
-            option: tuple(map(moved, v)) if isinstance(v, tuple) else v and moved(v) for option, v in values.items()
-        }
+        changes = {option: moved(getattr(settings, option)) for option in _PATH_OPTIONS}
         try:
-            yield copies.get(Path(source), source), replace(settings, **changes)  # type: ignore[arg-type]
+            yield copies.get(Path(source), source), replace(settings, **changes)
         except KddaugError as error:
             message = str(error)
             for top, copy in copies.items():

@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from kddaug_hf.errors import KddaugError
@@ -27,13 +28,7 @@ _LICENSES = """
 def describe_source(layout: Layout, settings: ImportSettings, has_pictures: bool) -> dict[str, Any]:
     """The manifest's `source`. It holds only what the user or the files state."""
     paths = [*layout.questions.values(), *(table.path for table in layout.tables if table.path), *layout.scenes]
-    header = (
-        json_header(paths[0], "questions")
-        if paths
-        and paths[0].name.lower().endswith((".json", ".json.gz"))
-        and (layout.questions or (layout.scenes and not json_shape(paths[0]).is_lines))
-        else {}
-    )
+    header = _header(layout, paths[0]) if paths else {}
     stated = ", ".join(
         filter(None, (header.get("license.name"), header.get("license.url"), header.get("info.license")))
     )
@@ -53,8 +48,18 @@ def describe_source(layout: Layout, settings: ImportSettings, has_pictures: bool
     }
 
 
+def _header(layout: Layout, path: Path) -> dict[str, str]:
+    """What stands before the records in one of VQA's or CLEVR's files. Other sources have no such header."""
+    if not path.name.lower().endswith((".json", ".json.gz")):
+        return {}
+    if layout.questions or (layout.scenes and not json_shape(path).is_lines):
+        return json_header(path, "questions")
+    return {}
+
+
 def _hub_license(name: str) -> str:
-    given, known = "-".join(name.lower().split()), _LICENSES.split()
+    given = "-".join(name.lower().split())
+    known = _LICENSES.split()
     if given not in known:
         nearest = [one for one in known if one.startswith(given)] or get_close_matches(given, known)
         hint = f"Did you mean {' or '.join(nearest[:4])}? " if nearest else ""

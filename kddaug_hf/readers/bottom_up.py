@@ -18,7 +18,7 @@ from kddaug_hf.readers.finding import image_id
 from kddaug_hf.readers.regions import Labels, Regions
 
 _CUT = "the download may be cut short."
-_START = 1000
+_LONGEST_HEADING = 1000
 
 
 @dataclass
@@ -56,7 +56,8 @@ class TsvFeatures:
     def __init__(self, paths: list[Path], wanted: Collection[str], labelled_elsewhere: Collection[str] = ()) -> None:
         self._paths = paths
         self.labelled: set[str] = set()
-        self.stored_bytes, sizes = 0, Counter[int | None]()
+        self.stored_bytes = 0
+        sizes = Counter[int | None]()
         found: dict[str, list[_Seen]] = defaultdict(list)
         damaged: dict[str, KddaugError] = {}
         for path in paths:
@@ -84,13 +85,15 @@ class TsvFeatures:
             best = [seen for seen in lines if seen.labelled] or ([] if image in labelled_elsewhere else lines)
             if best and image in wanted:
                 self._lines[image] = [(seen.path, seen.number) for seen in best]
-                self.labelled.update([image] * best[0].labelled)
+                if best[0].labelled:
+                    self.labelled.add(image)
                 self.stored_bytes += best[0].regions * self._size  # Half of float16's: many values are 0.
         if lost := [error for image, error in damaged.items() if not found.get(image)]:
             raise KddaugError(f"{lost[0]}" + (f" {len(lost) - 1:,} more lines are damaged." if lost[1:] else ""))
         if damaged:
             log.warning("Image %s: a damaged line and a whole one; using the whole one.", some(damaged))
-        self.image_ids, self.unused = set(self._lines), len(found.keys() - wanted)
+        self.image_ids = set(self._lines)
+        self.unused = len(found.keys() - wanted)
 
     def __iter__(self) -> Iterator[Regions]:
         chosen = {place for places in self._lines.values() for place in places}
@@ -124,7 +127,8 @@ def _lines(path: Path) -> Iterator[tuple[int, str, bytes]]:
             image = image_id(text.partition(b"\t")[0].decode("utf-8-sig").strip(' "\r\n'))
             if len(text) == LONGEST_LINE:
                 raise KddaugError(f"{path}, line {number} is longer than the limit of {LONGEST_LINE:,} bytes.")
-            is_heading = not started and len(text) < _START and text[-1:] == b"\n" and not re.search(rb"\t\W*\d", text)
+            is_short_line = len(text) < _LONGEST_HEADING and text.endswith(b"\n")
+            is_heading = not started and is_short_line and not re.search(rb"\t\W*\d", text)
             if text.strip(b' \t\r\n"') and not is_heading:
                 started = True
                 yield number, image, text
@@ -176,7 +180,7 @@ def _decode(line: _Line, size: int) -> Regions:
             raise KddaugError(f"{line.place}: column {index % len(line.fields) + 1} is damaged ({error}).") from error
 
     width, height = int(line.fields[1]), int(line.fields[2])
-    if line.labelled:
+    if line.labelled:  # The ten-column layout gives the height first.
         width, height = height, width
     boxes = column(-2, "<f4").reshape(-1, 4) / np.array([width, height, width, height], np.float32)
     regions = Regions(line.place, line.image_id, column(-1, "<f4").reshape(line.regions, size), boxes, width, height)

@@ -19,7 +19,8 @@ def read_boxes(
 
     `files` are the images' pictures, where those are known.
     """
-    rows, names = {}, set[str]()
+    rows = {}
+    names = set[str]()
     for path in paths:
         place = str(path)
         try:

@@ -78,12 +78,18 @@ def named(files: Iterable[Path], pattern: str) -> list[Path]:
 def without_twins(paths: list[Path], twin: str, main: str) -> list[Path]:
     """`paths`, less each one whose name has `twin` where another's has `main`."""
     names = {path.name.lower() for path in paths}
-    return [path for path in paths if not (found := re.subn(twin, main, path.name.lower()))[1] or found[0] not in names]
+
+    def is_a_twin(name: str) -> bool:
+        main_name = re.sub(twin, main, name)
+        return main_name != name and main_name in names
+
+    return [path for path in paths if not is_a_twin(path.name.lower())]
 
 
 def _splits_in(name: str) -> list[str]:
     """The splits that are words of `name`, as in `val2014`, `TestData` or `trainset`."""
-    text, found = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower(), []
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    found = []
     for split, word in SPLIT_WORDS.items():
         text, count = re.subn(rf"(?<![a-z])(?:{word})(?:set|data)?(?![a-z])", " ", text)
         if count:

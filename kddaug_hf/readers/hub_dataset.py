@@ -121,14 +121,17 @@ def _download(repo: str, commit: str | None, files: list[str]) -> Path:
 def _config_tables(
     name: str, commit: str | None, config: str, builder: datasets.DatasetBuilder, folder: Path, settings: ImportSettings
 ) -> list[Table]:
-    tables, files = list[Table](), _files(builder)
+    tables = list[Table]()
+    files = _files(builder)
     splits: Any = files or datasets.load_dataset(name.partition("@")[0], config, revision=commit)
     for split in splits:
-        known, place = split_named(str(split)) or ("train" if len(splits) == 1 else None), f"{name} ({config}, {split})"
+        known = split_named(str(split)) or ("train" if len(splits) == 1 else None)
+        place = f"{name} ({config}, {split})"
         if known is None:
             raise KddaugError(f"{name} has a split `{split}`, which is none of {', '.join(SPLITS)}.")
         if not files:
-            batches, schema = partial(splits[split].with_format("arrow").iter, 256), splits[split].features.arrow_schema
+            batches = partial(splits[split].with_format("arrow").iter, 256)
+            schema = splits[split].features.arrow_schema
             tables.append(arrow_table(place, known, schema, batches, (commit, place), settings))
         for top in (folder / file for file in files.get(split, ())):
             is_table = builder.name == "csv" and top.is_file()

@@ -41,7 +41,8 @@ def _require_apart(unnamed: Part, held_out: list[Part]) -> None:
 
 
 def _joined(parts: list[Part]) -> pa.Table:
-    names, split = some([part.table.name for part in parts]), parts[0].split
+    names = some([part.table.name for part in parts])
+    split = parts[0].split
     if len({part.table.path and file_kind(part.table.path) for part in parts}) > 1:
         raise KddaugError(f"{names} all hold {split} questions, perhaps the same; give one of them as the source.")
     if len(parts) > 1:
@@ -57,7 +58,8 @@ def _with_ids(rows: pa.Table, parts: list[Part]) -> pa.Table:
     taken = set(ids) - {None}
     has_repeats = len(taken) + ids.count(None) < len(ids)
     if has_repeats and not all(part.table.columns.question_id for part in parts):
-        ids, taken = [None] * len(ids), set()  # An `id` that repeats is not the question's.
+        ids = [None] * len(ids)  # An `id` that repeats is not the question's.
+        taken = set()
     free = (name for number in count() if (name := f"{parts[0].split}-{number}") not in taken)
     rows = with_columns(rows, question_id=[given or next(free) for given in ids])
     return require_distinct_ids(rows, some([part.table.name for part in parts]))

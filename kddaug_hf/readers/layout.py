@@ -65,9 +65,12 @@ class Layout:
 
 
 def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
-    layout, top, files = Layout(str(source)), Path(source), list[Path]()
+    layout = Layout(str(source))
+    top = Path(source)
+    files = list[Path]()
     if settings.images:
-        layout.picture_folder, layout.folder_was_named = Path(settings.images), True
+        layout.picture_folder = Path(settings.images)
+        layout.folder_was_named = True
         if not layout.picture_folder.is_dir():
             raise KddaugError(f"--images: {settings.images} is not a folder.")
     if names_a_dataset(source):

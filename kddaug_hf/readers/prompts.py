@@ -53,9 +53,11 @@ def parse_prompt(text: str, is_for_chat: bool, with_options: bool = True) -> Pro
     if with_options:
         text, options, first_label = _split_options(text)
 
-    before, asked = "", text
+    before = ""
+    asked = text
     if labels := list(_QUESTION_LABEL.finditer(text)):
-        before, asked = text[: labels[-1].start()], text[labels[-1].end() :]
+        before = text[: labels[-1].start()]
+        asked = text[labels[-1].end() :]
     context = _lines(before)
     lines = _lines(asked) or [asked.strip()]  # "Pick the right option." may be all there is.
     asking = [position for position, line in enumerate(lines) if "?" in line]

@@ -24,7 +24,8 @@ class PthFeatures:
     """The files, keyed by image, that belong to `wanted` images."""
 
     def __init__(self, paths: dict[str, Path], wanted: Collection[str], pictures: dict[str, Path]) -> None:
-        self._paths, self._pictures = {image: path for image, path in paths.items() if image in wanted}, pictures
+        self._paths = {image: path for image, path in paths.items() if image in wanted}
+        self._pictures = pictures
         self.image_ids = self.labelled = set(self._paths)
 
     def __iter__(self) -> Iterator[Regions]:
@@ -53,7 +54,9 @@ def _with_text_for_bytes(path: Path) -> Path | io.BytesIO:
         if file.read(2) == b"PK":  # The zipped kind, which is newer.
             return path
     content = path.read_bytes()
-    stream, parts, copied = io.BytesIO(content), [], 0
+    stream = io.BytesIO(content)
+    parts = []
+    copied = 0
     for _ in range(_PICKLES):
         for opcode, text, start in pickletools.genops(stream):
             if opcode.name == "BINSTRING":

@@ -23,7 +23,8 @@ def recognise(tables: list[Table], settings: ImportSettings, pictures: Callable[
     """`tables`, with those that hold questions as their readers give them, and without those that were joined in."""
     picture_names = cache(lambda: _names_of(pictures()))
     beside = [table for table in tables if not table.has_questions]
-    recognised, joined = [], []
+    recognised = []
+    joined = []
     for table in tables:
         source = Source(table, table.sample(), beside, settings, picture_names)
         name = _choose_reader(source)

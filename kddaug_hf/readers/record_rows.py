@@ -78,7 +78,8 @@ class RowMaker:
 
     def _as_exported(self, place: str, record: Record, text: str) -> tuple[Prompt, list[Any], Any]:
         """Our own exports hold the row's columns as they were stored, so nothing is taken apart."""
-        choices, people = unpacked(record.get("choices")), unpacked(record.get("human_answers"))
+        choices = unpacked(record.get("choices"))
+        people = unpacked(record.get("human_answers"))
         options = [as_text(place, "choices", choice) for choice in choices] if isinstance(choices, list) else []
         best = record.get(self._columns.best_answer or "")
         return Prompt(text, None, options), people if isinstance(people, list) and best is not None else [], best
@@ -135,7 +136,8 @@ class RowMaker:
         if isinstance(best, dict):
             best = best["answer"] if "answer" in best else _heaviest(place, best)
         if isinstance(best, list):
-            people, best = people or best, None
+            people = people or best
+            best = None
         return [one for one in people if not is_blank(one.get("answer") if isinstance(one, dict) else one)], best
 
 
@@ -173,7 +175,8 @@ def _peoples_answers(cell: Any, is_only_column: bool) -> list[Any]:
 
 def _heaviest(place: str, label: Record) -> Any:
     """The best answer of a soft label: `{"red": 1.0, "pink": 0.3}`, or a list of answers and one of their weights."""
-    answers, weights = list(label), list(label.values())
+    answers = list(label)
+    weights = list(label.values())
     if len(weights) == 2 and all(isinstance(column, list) for column in weights):
         answers, weights = weights
         if all(isinstance(weight, str) for weight in weights):

@@ -58,7 +58,8 @@ class Vocabulary:
             raise KddaugError(f"{path} numbers its lines; give one name a line, in the order of the ids.")
         if "" in lines:
             raise KddaugError(f"{path}, line {lines.index('') + 1} is empty, which would shift the names after it.")
-        self.path, self.lines = path, lines
+        self.path = path
+        self.lines = lines
         self._names = [line.split(",")[0].strip() for line in lines]
 
     def names(self, place: str, ids: np.ndarray) -> list[str | None]:

@@ -54,7 +54,8 @@ def with_provenance(place: str, row: Record, record: Record) -> Record:
     def text(name: str) -> str | None:
         return None if is_blank(record.get(name)) else as_text(place, name, record[name])
 
-    method, source = text("method"), text("label_source")
+    method = text("method")
+    source = text("label_source")
     if source and source.lower() not in _LABEL_SOURCES:
         raise KddaugError(
             f"{place}: `label_source` is `{source}`. Make it one of {', '.join(_LABEL_SOURCES)}, or rename the column."
@@ -72,12 +73,14 @@ def with_provenance(place: str, row: Record, record: Record) -> Record:
     row["human_answers"] = (
         answer_fields(place, people)["human_answers"] if isinstance(people, list) and people else None
     )
-    labels, scores = unpacked(record.get("labels")), unpacked(record.get("scores"))
+    labels = unpacked(record.get("labels"))
+    scores = unpacked(record.get("scores"))
     if isinstance(labels, list) and isinstance(scores, list) and labels and len(labels) == len(scores):
         row["labels"] = [as_text(place, "labels", label) for label in labels]
         row["scores"] = [_number(place, "scores", score) for score in scores]
     else:
-        row["labels"], row["scores"] = [row["answer"]], [1.0]
+        row["labels"] = [row["answer"]]
+        row["scores"] = [1.0]
     return row
 
 

@@ -25,7 +25,8 @@ class SceneReader:
     """Once they are read, `complete` says whether their layout is one that lists every object."""
 
     def __init__(self, family_of: Mapping[str, str]) -> None:
-        self._family_of, self.complete = family_of, True
+        self._family_of = family_of
+        self.complete = True
         self._id_columns: dict[tuple[str, ...], str | None] = {}
 
     def read(self, files: Mapping[Path, str]) -> pa.Table:

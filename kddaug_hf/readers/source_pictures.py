@@ -31,7 +31,18 @@ def _folded(name: str) -> str:
 
 
 def _content(cell: Any) -> bytes | None:
-    return cell if isinstance(cell, bytes) else cell.get("bytes") if isinstance(cell, dict) else None
+    """The picture's bytes, if the cell holds them."""
+    if isinstance(cell, dict):
+        return cell.get("bytes")
+    return cell if isinstance(cell, bytes) else None
+
+
+def _name(cell: Any) -> str:
+    """The picture's name or path in the cell, with forward slashes; empty if it has none."""
+    if isinstance(cell, bytes):
+        return ""
+    name = cell.get("path") if isinstance(cell, dict) else cell
+    return str(name or "").strip().replace("\\", "/")
 
 
 def _digest(content: bytes) -> str:
@@ -42,7 +53,8 @@ class SourcePictures:
     """The pictures of a source. They are registered as its rows are read, and read afterwards."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout, self._folder = layout, layout.picture_folder
+        self._layout = layout
+        self._folder = layout.picture_folder
         self.files = by_image(self._candidates, "--images") if layout.questions else {}
         self._embedded: dict[str, str] = {}
         self._ids_of: dict[str, list[str]] = defaultdict(list)
@@ -59,8 +71,7 @@ class SourcePictures:
 
     def identify(self, place: str, table: Table, split: str, cell: Any, given: str | None) -> str:
         """A row's image id, from its picture `cell` and the id that it has `given`. Either may be None."""
-        name = str((cell.get("path") if isinstance(cell, dict) else None if isinstance(cell, bytes) else cell) or "")
-        name = name.strip().replace("\\", "/")
+        name = _name(cell)
         self._names.add(f"{name} {given or ''}")
         if content := _content(cell):
             return self._hold(place, _digest(content), given and image_id(given), image_id(_stem(name)))
@@ -134,7 +145,9 @@ class SourcePictures:
         if re.match(r"https?://", name):
             name = name.partition("?")[0].rpartition("/")[2]  # Nothing is fetched, but a copy may be here.
         file = table.path or table.downloaded
-        bases = [file.parent if file else None, self._folder][:: -1 if self._layout.folder_was_named else 1]
+        bases = [file.parent if file else None, self._folder]
+        if self._layout.folder_was_named:
+            bases.reverse()
         for path in (base / name for base in bases if base and name):
             if not table.path:  # A dataset on the Hub is untrusted, so its paths may not leave these folders.
                 path = _absolute(path)
@@ -143,7 +156,8 @@ class SourcePictures:
             if _is_file(path):
                 return path
 
-        stem, folder = _folded(image_id(_stem(name))), PurePosixPath(name).parent.name.lower()
+        stem = _folded(image_id(_stem(name)))
+        folder = PurePosixPath(name).parent.name.lower()
         found = self._by_stem.get(f"{folder}/{stem}", [])
         # If the named folder is here, a namesake in another folder is another picture.
         if not found and not (folder and any(_is_folder((base / name).parent) for base in bases if base)):

@@ -54,7 +54,8 @@ class SourceRegions:
 
     def write(self, update: CorpusUpdate) -> None:
         """Store the `features` and `objects` configs, as far as the source has them."""
-        total, size = len(self.with_features), None
+        total = len(self.with_features)
+        size = None
         if total:
             log.info("Reading the features of %s images.", f"{total:,}")
             update.replace("features")

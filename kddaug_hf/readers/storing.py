@@ -76,9 +76,13 @@ class _Import:
         read: SourceRows,
         settings: ImportSettings,
     ) -> None:
-        self.layout, self.pictures, self.unlabelled_files = layout, pictures, unlabelled
-        self.read, self.settings = read, settings
-        self.splits, self.scenes = read.splits, read.scenes
+        self.layout = layout
+        self.pictures = pictures
+        self.unlabelled_files = unlabelled
+        self.read = read
+        self.settings = settings
+        self.splits = read.splits
+        self.scenes = read.scenes
         self.images = dict.fromkeys(image for images in images_by_split(self.splits).values() for image in images)
         if self.scenes is not None:
             self.images |= dict.fromkeys(image for image in self.scenes["image_id"].to_pylist() if image in pictures)

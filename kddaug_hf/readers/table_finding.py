@@ -33,7 +33,8 @@ class Found:
 def find_tables(
     folder: Path, paths: list[Path], settings: ImportSettings, pictures: Callable[[], Iterable[Path]]
 ) -> Found:
-    found, tables = Found(), []
+    found = Found()
+    tables = []
     for path in paths:
         if len(paths) > 1 and _is_other_text(path):
             continue

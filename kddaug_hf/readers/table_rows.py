@@ -142,7 +142,8 @@ class _TableReader:
                     left_out[str(reason)] += 1
 
     def _row(self, place: str, record: Record) -> Record:
-        table, columns = self._table, self._table.columns
+        table = self._table
+        columns = self._table.columns
         cell = record.get(columns.image or "")
         if columns.question not in record:
             raise LeftOut("no question")

@@ -26,7 +26,9 @@ def in_unlabelled_folder(parts: Iterable[str]) -> bool:
 
 def pictures_in_unlabelled_folders(top: Path) -> list[Path]:
     """The pictures of the folders below `top` that are named so, unless they are part of a held-out split's folder."""
-    found, counts_as_unlabelled, depth = [], dict[tuple[str, ...], bool](), len(top.parts)
+    found = []
+    counts_as_unlabelled = dict[tuple[str, ...], bool]()
+    depth = len(top.parts)
     for path in files_below(top):
         folders = path.parts[depth:-1]
         if folders not in counts_as_unlabelled:

@@ -29,7 +29,9 @@ _COMMONEST = """
     what is the person doing, what color is the bus, where is this, how many people are in this picture,
     are the lights on, how many birds are there
 """.split(",")
-_LEAST_COMMON_QUESTIONS, _LEAST_SHARE, _MOST_SHARE = 10, 0.025, 0.12
+_LEAST_COMMON_QUESTIONS = 10
+_LEAST_SHARE = 0.025
+_MOST_SHARE = 0.12
 _SAMPLE = 200
 
 
@@ -60,7 +62,9 @@ def vqa_evidence_of(corpus: Corpus) -> str | None:
 
 
 def _asks_like_vqa(columns: Collection[pa.ChunkedArray]) -> bool:
-    commonest, found, rows = set(map(question_key, _COMMONEST)), set(), 0
+    commonest = set(map(question_key, _COMMONEST))
+    found = set()
+    rows = 0
     for column in columns:
         for question, count in count_values(column).items():
             if (key := question_key(question)) in commonest:

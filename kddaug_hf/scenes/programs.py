@@ -33,7 +33,8 @@ def read_program(place: str, given: Any) -> list[dict[str, Any]]:
             raise KddaugError(f"{place}: `program` must be a list of 1 to {MOST_NODES} nodes.")
         program = []
         for position, node in enumerate(given):
-            function, inputs = node.get("function") or node["type"], node["inputs"]
+            function = node.get("function") or node["type"]
+            inputs = node["inputs"]
             values = node.get("value_inputs") or node.get("side_inputs") or []
             texts = [function, *values] if isinstance(values, list) else [None]
             if not all(isinstance(text, str) and text.isprintable() for text in texts):
@@ -57,10 +58,8 @@ def program_texts(column: Any) -> pa.Array:
     if programs.null_count:
         raise KddaugError(f"The engine runs programs, and {programs.null_count:,} of these questions have none.")
     nodes = programs.flatten()
-    values, inputs = (
-        pc.binary_join(nodes.field("value_inputs"), _VALUE),
-        nodes.field("inputs").cast(pa.list_(pa.string())),
-    )
+    values = pc.binary_join(nodes.field("value_inputs"), _VALUE)
+    inputs = nodes.field("inputs").cast(pa.list_(pa.string()))
     texts = pc.binary_join_element_wise(nodes.field("function"), values, pc.binary_join(inputs, " "), _FIELD)
     return pc.binary_join(pa.ListArray.from_arrays(pa.array(offsets(list_lengths(programs)), pa.int32()), texts), _NODE)
 

@@ -25,7 +25,8 @@ class Scene:
         self.having: dict[tuple[str, str], int] = defaultdict(int)
         self._settled: dict[str, int] = defaultdict(int)
         for i, pairs in enumerate(objects):
-            values, several = dict[str, str](), set()
+            values = dict[str, str]()
+            several = set()
             for family, value in pairs:
                 self.having[family, value] |= 1 << i
                 if values.setdefault(family, value) != value:

@@ -26,7 +26,9 @@ class SceneQuestions:
     """
 
     def __init__(self, scene: Scene, families: Families, random: Random) -> None:
-        self._scene, self._families, self._random = scene, families, random
+        self._scene = scene
+        self._families = families
+        self._random = random
         self._rank = {family: i for i, family in enumerate(families.values)}
         self._pairs = [self._ordered(tuple(thing.items())) for thing in scene.objects]
         self._shortest: dict[int, list[Description]] = {}
@@ -83,7 +85,8 @@ class SceneQuestions:
         """Ask about the objects on one side of a uniquely described one."""
         names = sorted(self._scene.related)
         for _ in range(count if self._families.complete and names and self._pairs else 0):
-            thing, name = self._random.randrange(len(self._pairs)), self._random.choice(names)
+            thing = self._random.randrange(len(self._pairs))
+            name = self._random.choice(names)
             if anchor := self._anchor(thing):
                 yield from self._linked(name, anchor, self._scene.related[name][thing])
 
@@ -92,7 +95,8 @@ class SceneQuestions:
         for _ in range(count if self._families.complete and self._pairs else 0):
             thing = self._random.randrange(len(self._pairs))
             family, value = self._random.choice(self._pairs[thing] or [(NAME, "")])
-            alike, anchor = self._scene.matching(((family, value),)), self._anchor(thing, without=family)
+            alike = self._scene.matching(((family, value),))
+            anchor = self._anchor(thing, without=family)
             if family == NAME or alike is None or not anchor:
                 continue
             if self._random.random() < 0.6:
@@ -124,12 +128,14 @@ class SceneQuestions:
 
     def _linked(self, link: str, anchor: Description, linked: int, without: str = "") -> Answered:
         """One question about the `linked` objects. If it can, it is one whose answer depends on the link."""
-        root, wanted = self._random.choice(["query", "query", "count", "exist"]), self._random.random() < 0.5
+        root = self._random.choice(["query", "query", "count", "exist"])
+        wanted = self._random.random() < 0.5
         for left in reversed(range(_TRIES)):
             description = self._loose(linked if root == "query" else self._scene.everything, 0, without)
             if (anywhere := self._scene.matching(description)) is None:
                 continue
-            things, found = Things(description, link, anchor), anywhere & linked
+            things = Things(description, link, anchor)
+            found = anywhere & linked
             if root == "count":
                 yield Question(root, things), str(found.bit_count())
                 return

@@ -8,8 +8,10 @@ DETECTOR = "google/owlvit-base-patch32"
 CLIP = "openai/clip-vit-base-patch32"
 TEACHER = "Salesforce/blip-vqa-base"
 BACKBONE = "microsoft/resnet-101"
-PIXELS, ATTRIBUTES = "pixels", "attributes"
-REPO, VERSION = r"\w[\w.-]*/\w[\w.-]*", r"\w[\w.+-]*"
+PIXELS = "pixels"
+ATTRIBUTES = "attributes"
+REPO = r"\w[\w.-]*/\w[\w.-]*"
+VERSION = r"\w[\w.+-]*"
 
 
 def is_hub_id(name: str | Path) -> bool:

@@ -20,7 +20,8 @@ class CandidateLogits:
     has_bias_branch = False
 
     def __init__(self, teacher: Teacher) -> None:
-        self._teacher, self.identity = teacher, teacher.identity
+        self._teacher = teacher
+        self.identity = teacher.identity
         self.answers: list[str] = []
 
     def remember(self, questions: Iterable[str]) -> None:

@@ -23,8 +23,10 @@ from kddaug_hf.teachers.base import Candidate, LoadedTeacher, Teacher, TeacherKi
 from kddaug_hf.teachers.cache import with_cache
 from kddaug_hf.training.randomness import seeded
 
-_LONGEST_QUESTION, _LONGEST_ANSWER = 40, 12
-_BATCH, _MOST_LABELS = 32, 20
+_LONGEST_QUESTION = 40
+_LONGEST_ANSWER = 12
+_BATCH = 32
+_MOST_LABELS = 20
 _HINT = "Check its name. In `augment`, --train-teacher trains a teacher on your data instead."
 
 
@@ -34,7 +36,8 @@ class _StockTeacher:
     needs = "images"
 
     def __init__(self, name: str, pictures: PictureStore, precision: str | None) -> None:
-        self._pictures, self._dtype = pictures, compute_dtype(precision)
+        self._pictures = pictures
+        self._dtype = compute_dtype(precision)
         self.model = load_frozen(AutoModelForVisualQuestionAnswering, name, _HINT, self._dtype)
         self.processor = load_processor(name, _HINT)
         self.identity = digest(describe(name)["revision"], self._dtype, self.model.device.type)

@@ -11,7 +11,8 @@ from kddaug_hf.text.questions import WORD, words
 _PICTURE = r"(?:the|this|that) (?:picture|photo|photograph|image|scene|shot|frame|pic)"
 _SHOWN = r"(?:visible|shown|showing|seen|present|pictured|depicted|displayed|here|there|in view)"
 _WHERE = rf"(?: {_SHOWN})?(?: (?:in|on) {_PICTURE})?"
-_SOME, _THE = r"(?:(?:a|an|any) )?", r"(?:the|this|that|these|those) "
+_SOME = r"(?:(?:a|an|any) )?"
+_THE = r"(?:the|this|that|these|those) "
 # N stands for the noun, and C for a colour.
 _FORMS = {
     "exist": rf"(?:(?:is|are) there|(?:do|can) you see|does {_PICTURE} (?:show|contain|include|have)) {_SOME}N{_WHERE}"
@@ -53,7 +54,8 @@ class Template:
 
 def template_of(question: str, noun: str, lexicon: Lexicon, start: int = 0) -> Template | None:
     """`question` with a gap for its `noun`, if that occurs exactly once from the word `start` on."""
-    text, spans = words(question), [match.span() for match in WORD.finditer(question)]
+    text = words(question)
+    spans = [match.span() for match in WORD.finditer(question)]
     found = [(first, end) for first, end, name in lexicon.segments(text, start) if name == noun]
     if len(found) != 1:
         return None

@@ -16,7 +16,7 @@ _MASS = frozenset(
 
 @cache
 def _english() -> Any:
-    import inflect  # Takes most of a second, which commands without nouns are spared.
+    import inflect  # Takes over a second, which commands without nouns are spared.
 
     return inflect.engine()
 

@@ -17,7 +17,8 @@ from kddaug_hf.text.person_grammar import Reading, read_question
 
 # The model's score runs from about -1 (ordinary) to 1. The worse a question reads, the less it takes.
 _THRESHOLDS = {Reading.ORDINARY_WORDS: 0.4, Reading.UNCLEAR: 0.1, Reading.SUSPECT: -0.4}
-_KERNEL_WIDTH, _RIDGE = 3.0, 0.3
+_KERNEL_WIDTH = 3.0
+_RIDGE = 0.3
 _verdicts: dict[str, bool] = {}  # A run asks about the same questions at several steps.
 
 

@@ -23,7 +23,9 @@ class ScoredSplit:
     """
 
     def __init__(self, corpus: Corpus, split: str, official: bool = False, seen: np.ndarray | None = None) -> None:
-        self.corpus, self.split, self.official = corpus, split, official
+        self.corpus = corpus
+        self.split = split
+        self.official = official
         self.rows = corpus.table(ORIGINAL, split)
         left_out = np.zeros(len(self.rows), bool)
         if split != "train" and not official:
@@ -31,7 +33,8 @@ class ScoredSplit:
             left_out |= ~truth_mask(self.rows)
             if seen is not None:
                 left_out |= seen
-        self._is_kept, self.left_out = ~left_out, int(left_out.sum())
+        self._is_kept = ~left_out
+        self.left_out = int(left_out.sum())
         self.kept: pa.Table = self.rows.filter(self._is_kept)
         self._rare = None
         if corpus.has_training_rows:

@@ -102,14 +102,16 @@ class SeenRows:
     def of_training(cls, corpus: Corpus, rows: pa.Table, configs: list[str], earlier: Self | None = None) -> Self:
         """For a model that learns `rows` and the augmented `configs`, after any `earlier` rows."""
         hashes = RowHashes(corpus, earlier.by_picture if earlier else None)
-        learnt, new = np.unique(hashes.of(rows)), np.empty(0, "<u8")
+        learnt = np.unique(hashes.of(rows))
+        new = np.empty(0, "<u8")
         for split in _held_out_splits(corpus):
             held_out = corpus.table(ORIGINAL, split, _COLUMNS)
             held_out_hashes = hashes.of(held_out)
             learnt = np.setdiff1d(learnt, held_out_hashes)  # What the source has on both sides is part of its test.
             new = np.union1d(new, held_out_hashes[hashes.is_new_row(held_out, configs)])
         if earlier:
-            learnt, new = np.union1d(learnt, earlier.learnt), np.union1d(new, earlier.new)
+            learnt = np.union1d(learnt, earlier.learnt)
+            new = np.union1d(new, earlier.new)
         return cls(learnt, new, hashes.by_picture)
 
     @classmethod
@@ -136,7 +138,8 @@ class SeenRows:
 
 def seen_in_split(stored: StoredModel, corpus: Corpus, split: str) -> np.ndarray:
     """For each row of a held-out split, whether the model was trained on it. More than a few such rows are refused."""
-    rows, seen = corpus.table(ORIGINAL, split, _COLUMNS), SeenRows.load(stored)
+    rows = corpus.table(ORIGINAL, split, _COLUMNS)
+    seen = SeenRows.load(stored)
     hint = "Train it again on this corpus, or use the corpus that it was trained on."
     if seen is None:
         if "data" in stored.record and _may_have_seen(stored.record, corpus, split):
@@ -166,7 +169,8 @@ def _held_out_splits(corpus: Corpus) -> list[str]:
 
 def _may_have_seen(record: dict[str, Any], corpus: Corpus, split: str) -> bool:
     """A version 1 record has only the digests of its splits, and the names of its source's files."""
-    trained_on, split_digest = record["data"]["digests"][ORIGINAL], corpus.digest(ORIGINAL, split)
+    trained_on = record["data"]["digests"][ORIGINAL]
+    split_digest = corpus.digest(ORIGINAL, split)
     if trained_on == split_digest:
         return True
     same_training_rows = corpus.has_training_rows and trained_on == corpus.digest()

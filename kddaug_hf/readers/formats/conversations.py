@@ -61,7 +61,8 @@ def _is_also_a_plain_table(source: Source) -> bool:
 
 
 def read(source: Source) -> Reading:
-    names, columns = source.table.columns.names, source.table.columns
+    names = source.table.columns.names
+    columns = source.table.columns
     messages = _messages_field(source)
     asked = None if messages else find_name(names, _ASKED)
     reply = columns.best_answer if messages else None

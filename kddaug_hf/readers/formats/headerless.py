@@ -16,7 +16,8 @@ def matches(source: Source) -> bool:
 
 def read(source: Source) -> Reading:
     """The questions ask, the pictures are named as files are, and the answers follow the questions."""
-    names, settings = source.table.columns.names, source.settings
+    names = source.table.columns.names
+    settings = source.settings
     question = str(_question(source))
     others = [name for name in names if name not in (question, settings.answer_column)]
     image = settings.image_column or _pictures(source, others, question)

@@ -19,7 +19,8 @@ def matches(source: Source) -> bool:
 
 
 def read(source: Source) -> Reading:
-    answers, pictures = _answers_table(source), _pictures_table(source)
+    answers = _answers_table(source)
+    pictures = _pictures_table(source)
     also_read = [table for table in (answers, pictures) if table]
     return Reading(partial(_records, source.table, answers, pictures), also_read=also_read)
 
@@ -56,7 +57,8 @@ def _pictures_table(source: Source) -> Table | None:
 
 def _records(questions: Table, answers: Table | None, pictures: Table | None) -> Records:
     columns = questions.columns
-    question_id, image_id = str(columns.question_id or columns.id), str(columns.image_id)
+    question_id = str(columns.question_id or columns.id)
+    image_id = str(columns.image_id)
     answered = _answers_by_id(answers) if answers else {}
     files = _files_by_id(pictures) if pictures else {}
     for place, record in questions.records():

@@ -30,7 +30,8 @@ def _has_a_folder_for_each_record(source: Source) -> bool:
 
 
 def _with_folders(table: Table) -> Records:
-    folder, image = str(table.columns.id), str(table.columns.image)
+    folder = str(table.columns.id)
+    image = str(table.columns.image)
     for place, record in table.records():
         if names_a_picture(record.get(image)):
             record[image] = f"{record.get(folder)}/{record[image]}"
