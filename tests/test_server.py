@@ -14,6 +14,7 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 from PIL import Image
+from transformers import GenerationConfig
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError
@@ -22,6 +23,7 @@ from kddaug_hf.settings.names import is_server, public_name
 from kddaug_hf.teachers import server_client
 from kddaug_hf.teachers.server import ServerTeacher
 from server_stand_in import HANG_UP, ServerStandIn, completion, failure
+from tiny_models import ID
 
 KEY = "sk-very-secret"
 QUESTIONS = ["Is it round?", "What color is it?", "How many are there?"]
@@ -71,6 +73,9 @@ def ask_one(server, pictures, reply, **columns):
         ("Light blue.", [{"Light": 0.5, "Dark": 0.4}, {" blue": 0.8}, {".": 0.5}], {"light blue": 0.4}),
         ("12", [{"1": 0.5, "2": 0.4}, {"2": 0.5}], {"12": 0.25}),
         ("<think>Hm</think>\nNo", [{"<think>Hm": 0.1}, {"</think>": 0.1}, {"\n": 0.9}, {"No": 0.8}], {"no": 0.8}),
+        # As vLLM gives them: the reasoning and the end of the turn are among the tokens, and not in the message.
+        ("No", [{"[THINK]": 0.9}, {"No": 0.1}, {"[/THINK]": 0.9}, {"No": 0.8}, {"</s>": 0.5}], {"no": 0.8}),
+        ("turn", [{"Hm": 0.1}, {"<channel|>": 0.9}, {" ": 0.9}, {"turn": 0.7}, {"<end_of_turn>": 0.5}], {"turn": 0.7}),
     ],
 )
 def test_probabilities_come_from_the_logprobs_of_the_answer_alone(server, pictures, text, tokens, expected):
@@ -83,8 +88,22 @@ def test_a_letter_stands_for_its_choice(server, pictures):
     assert dict(ask_one(server, pictures, reply, choices=["dry", "wet"])) == pytest.approx({"wet": 0.7, "dry": 0.2})
 
 
-def test_without_logprobs_the_probability_is_unknown(server, pictures):
-    ((answer, probability),) = ask_one(server, pictures, completion("Yes, there is a dog."))
+def test_tokens_that_are_parts_of_a_character_count(server, pictures):
+    status, body = completion("\u662f", [{"\\xe6\\x98": 0.5}, {"\\xaf": 0.8}])
+    first, second = body["choices"][0]["logprobs"]["content"]
+    first["bytes"] = [0xE6, 0x98]
+    second["bytes"] = [0xAF]
+    assert ask_one(server, pictures, (status, body)) == [("\u662f", pytest.approx(0.4))]
+
+
+def test_a_reply_in_parts_is_read_without_its_reasoning(server, pictures):
+    parts = [{"type": "thinking", "thinking": [{"type": "text", "text": "Yes?"}]}, {"type": "text", "text": "No."}]
+    assert ask_one(server, pictures, completion(parts))[0].answer == "no"
+
+
+@pytest.mark.parametrize("tokens", [None, [{"token_id:7": 0.5}]])
+def test_without_logprobs_of_the_reply_the_probability_is_unknown(server, pictures, tokens):
+    ((answer, probability),) = ask_one(server, pictures, completion("Yes, there is a dog.", tokens))
     assert answer == "yes" and math.isnan(probability)
 
 
@@ -168,6 +187,21 @@ def test_a_reasoning_model_gets_the_options_that_it_takes_and_room_to_answer(ser
 
     server.reply = reply
     assert {given[0].answer for given in ServerTeacher(server.name, pictures).answer(PAIRS)} == {"yes"}
+
+
+@pytest.mark.parametrize("context_length", [4096, 8192])
+def test_reasoning_that_the_prompt_opened_is_not_taken_for_the_answer(server, pictures, context_length):
+    def reply(asked):
+        limit = asked.body.get("max_tokens", 1000)
+        if limit >= context_length:
+            return failure(400, f"This model's maximum context length is {context_length} tokens.", code=400)
+        if limit < 100 or asked.question == QUESTIONS[2]:
+            return completion("Got it. The user asks", finish_reason="length")
+        return completion("Got it. The user asks about a shape.\n</think>\n\nYes")
+
+    server.reply = reply
+    answers = ServerTeacher(server.name, pictures).answer(PAIRS)
+    assert [[candidate.answer for candidate in given] for given in answers] == [["yes"]] * 8 + [[]] * 4
 
 
 @pytest.mark.parametrize(
@@ -261,7 +295,10 @@ def test_evaluate_scores_a_server_within_the_limit_on_requests(server, imported,
 
 def test_a_real_transformers_server_answers(tiny, pictures, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_DISABLE_UPDATE_CHECK", "1")  # The command would ask the package index for news.
-    model = str(tiny("idefics3"))
+    model = str(shutil.copytree(tiny("idefics3"), tmp_path / "model"))
+    generation = GenerationConfig.from_pretrained(model)
+    generation.update(min_new_tokens=2, sequence_bias=[[[ID["<end>"]], 100.0]])  # A random model seldom ends its reply.
+    generation.save_pretrained(model)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]

@@ -24,6 +24,7 @@ from kddaug_hf.teachers.cache import AnswerCache
 from kddaug_hf.teachers.server_replies import candidates_of
 
 LONGEST_SIDE = 1024
+_VERSION = 1  # Raise it when the reading of replies changes.
 
 
 class _Request(NamedTuple):
@@ -41,9 +42,11 @@ class ServerTeacher:
         from kddaug_hf.teachers.server_client import ServerClient  # Other teachers are spared the import of openai.
 
         self.client = ServerClient(name)
-        self.identity = digest(self.client.base_url, self.client.model, side, SHORT_ANSWER_REQUEST, CHOICE_REQUEST)
+        model = digest(_VERSION, self.client.base_url, self.client.model, side, SHORT_ANSWER_REQUEST, CHOICE_REQUEST)
         self._pictures, self._at_once, self._side = pictures, at_once, side
-        self._cache, self._cache_lock = AnswerCache(self.identity, pictures), threading.Lock()
+        self._cache = AnswerCache(model, pictures)
+        self._cache_lock = threading.Lock()
+        self.identity = self._cache.identity
 
     def answer(self, pairs: pa.Table) -> list[list[Candidate]]:
         keys = self._cache.keys(pairs)
@@ -109,4 +112,4 @@ def _load(name: str, corpus: Corpus, settings: ModelSettings) -> LoadedTeacher:
     return LoadedTeacher(teacher, {"name": public_name(name), "revision": "unknown"})
 
 
-KIND = TeacherKind("server", is_server, lambda name: "images", _load, is_untuned=True)
+KIND = TeacherKind("server", is_server, lambda name: "images", _load, is_untuned=True, sends_requests=True)

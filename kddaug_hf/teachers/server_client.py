@@ -50,7 +50,8 @@ class ServerClient:
             base_url=self.base_url, api_key="unused", timeout=TIMEOUT, max_retries=0, http_client=connection
         )
         self._options: dict[str, Any] = {"temperature": 0, "logprobs": True, "top_logprobs": 5}
-        self._limit_name, self._limit = "max_tokens", LONGEST_REPLY
+        self._limit_name = "max_tokens"
+        self._limit: int | None = LONGEST_REPLY  # With None, the server's own limit holds.
         self._paused_until = 0.0
 
     def _set_headers(self, request: Any) -> None:
@@ -85,7 +86,10 @@ class ServerClient:
         """
         failures, rate_limits, give_up_at = 0, 0, time.monotonic() + LONGEST_RATE_LIMIT
         while not stop.wait(max(0, self._paused_until - time.monotonic())):
-            options = {**self._options, self._limit_name: self._limit}
+            options = dict(self._options)
+            limit = self._limit
+            if limit is not None:
+                options[self._limit_name] = limit
             try:
                 choice = self._request(content, options)
             except openai.RateLimitError as error:
@@ -103,15 +107,20 @@ class ServerClient:
                 elif not self._do_without(options, error):
                     raise self._failure(error) from None
             else:
-                if not _ran_out_while_reasoning(choice) or _LONGEST_REASONING in options.values():
+                # A reply that was cut off may be the start of reasoning, whose opening tag can be in the prompt.
+                if choice.finish_reason != "length" or limit != LONGEST_REPLY:
                     return choice
-                self._limit = _LONGEST_REASONING
+                if self._limit == LONGEST_REPLY:
+                    self._limit = _LONGEST_REASONING
         raise InterruptedError
 
     def _request(self, content: list[dict[str, Any]], options: dict[str, Any]) -> Any:
         messages: Any = [{"role": "user", "content": content}]
         try:
             choice = self._client.chat.completions.create(model=self.model, messages=messages, **options).choices[0]
+            if isinstance(choice.message.content, list):  # Some servers give the reasoning and the text as parts.
+                parts = choice.message.content
+                choice.message.content = "".join(part["text"] for part in parts if part["type"] == "text")
             if isinstance(choice.message.content, str | None):
                 return choice
         except (AttributeError, LookupError, TypeError, ValueError):
@@ -129,6 +138,9 @@ class ServerClient:
             if name in options and name.removeprefix("top_") in error.message.lower():
                 self._options.pop(name, None)
                 return True
+        if _LONGEST_REASONING in options.values():  # vLLM refuses a limit that does not fit into its context.
+            self._limit = None
+            return True
         return False
 
     def _failure(self, error: openai.APIError) -> KddaugError:
@@ -180,8 +192,3 @@ def _pause(earlier_attempts: int, retry_after: str = "") -> float:
     if re.fullmatch(r"\d+(\.\d+)?", retry_after):
         return max(FIRST_PAUSE, float(retry_after))
     return min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(earlier_attempts, 20))
-
-
-def _ran_out_while_reasoning(choice: Any) -> bool:
-    text = (choice.message.content or "").strip()
-    return choice.finish_reason == "length" and (not text or (text.startswith("<think>") and "</think>" not in text))

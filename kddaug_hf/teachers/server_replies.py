@@ -18,14 +18,14 @@ _DECLINES = re.compile(
 
 
 def candidates_of(choice: Any, row: Mapping[str, Any]) -> list[Candidate]:
-    """The answers in a chat completion's `choice`, best first. A refusal or an empty reply has none."""
-    if choice is None or choice.finish_reason == "content_filter" or choice.message.refusal:
+    """The answers in a chat completion's `choice`, best first. A refusal, an empty or a cut reply has none."""
+    if choice is None or choice.finish_reason in ("content_filter", "length") or choice.message.refusal:
         return []
     reply = (choice.message.content or "").rpartition("</think>")[2].strip()
     answer = short_answer(reply, row)
     if not answer or _DECLINES.match(reply):
         return []
-    tokens = _tokens_after_reasoning(choice)
+    tokens = _tokens_of(reply, choice)
     if not tokens:
         return [Candidate(answer, math.nan)]
 
@@ -41,17 +41,27 @@ def candidates_of(choice: Any, row: Mapping[str, Any]) -> list[Candidate]:
     return [Candidate(text, min(1.0, probability)) for text, probability in merged_candidates(answers)]
 
 
-def _tokens_after_reasoning(choice: Any) -> list[Any]:
-    """The tokens of the visible reply, with their log-probabilities; none if the server gives none."""
+def _tokens_of(reply: str, choice: Any) -> list[Any]:
+    """The tokens from where `reply` begins, with their log-probabilities; none if the server's do not spell it.
+
+    vLLM takes the reasoning out of the message but not out of the tokens, and each model marks its end differently.
+    """
     tokens = getattr(choice.logprobs, "content", None) or []
     if any(token.logprob is None for token in tokens):
         return []
-    text, start = "", 0
-    for position, token in enumerate(tokens):
-        text += token.token
-        if not text.rpartition("</think>")[2].strip():
-            start = position + 1
-    return tokens[start:]
+    wanted = _without_spaces(reply.encode())
+    rest = b""
+    for start in reversed(range(len(tokens))):
+        # A token may hold only a part of a character, which its text cannot show.
+        content = bytes(tokens[start].bytes or tokens[start].token.encode())
+        rest = _without_spaces(content) + rest
+        if rest.startswith(wanted):
+            return tokens[start:]
+    return []
+
+
+def _without_spaces(text: bytes) -> bytes:
+    return b"".join(text.split())
 
 
 def _rivals(first: Any, answer: str, row: Mapping[str, Any]) -> list[tuple[str, float]]:
@@ -60,6 +70,6 @@ def _rivals(first: Any, answer: str, row: Mapping[str, Any]) -> list[tuple[str, 
     Any other, such as "1" or "light", might have gone on.
     """
     whole = {normalize(text) for text in (answer, "yes", "no", *(row.get("choices") or ()))}
-    others = [other for other in first.top_logprobs or () if other.token != first.token]
+    others = [other for other in first.top_logprobs or () if other.token != first.token and other.logprob is not None]
     rivals = [(short_answer(other.token, row), math.exp(other.logprob)) for other in others]
     return [(text, probability) for text, probability in rivals if normalize(text) in whole]
