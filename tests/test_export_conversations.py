@@ -8,7 +8,7 @@ import pytest
 from datasets import load_dataset
 from PIL import Image
 from private_pictures import SECRET, write_photos
-from trl import SFTConfig, SFTTrainer
+from trl import SFTConfig
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, export
@@ -16,7 +16,7 @@ from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.corpus.writer import update_corpus
 from kddaug_hf.exports.turns import exported_row
 from kddaug_hf.pictures import open_picture
-from sources import relabel
+from sources import relabel, run_snippet
 
 LAYOUTS = [(kind, turns) for kind in ("trl", "llava", "llamafactory") for turns in ("one", "all")]
 
@@ -152,18 +152,22 @@ def test_conversations_never_outlive_their_rows(corpus):
     assert not (corpus / "chat").exists()
 
 
-def test_the_real_sft_trainer_learns_the_answers_from_a_default_export(private, tiny, tmp_path):
-    export(private, "original", tmp_path / "out")
-    rows = load_dataset(str(tmp_path / "out"), split="train")
-    quick = {"max_steps": 8, "learning_rate": 0.01, "logging_steps": 1, "save_strategy": "no", "report_to": []}
-    settings = SFTConfig(str(tmp_path / "tuned"), use_cpu=True, bf16=False, **quick)
-    trainer = SFTTrainer(str(tiny("llava")), settings, train_dataset=rows)
+def test_the_real_sft_trainer_learns_the_answers_with_the_lines_on_the_card(private, tiny, tmp_path, monkeypatch):
+    def quick_settings(*arguments, **options):
+        quick = {"max_steps": 8, "learning_rate": 0.01, "logging_steps": 1, "save_strategy": "no", "report_to": []}
+        return SFTConfig(*arguments, **options, **quick)
 
-    batch = trainer.data_collator([trainer.train_dataset[3]])
+    export(private, "original", tmp_path / "out")
+    monkeypatch.chdir(tmp_path / "out")
+    monkeypatch.setattr("trl.SFTConfig", quick_settings)
+    card = (tmp_path / "out/README.md").read_text()
+    trainer = run_snippet(card.replace("YOUR_MODEL", str(tiny("llava"))))["trainer"]
+    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+    assert losses[-1] < 0.9 * losses[0]
+
+    row = trainer.train_dataset[3]
+    row["prompt"][0]["content"][1]["text"] += " photo" * 1024  # As many tokens as some models make of one picture.
+    batch = trainer.data_collator([row])
     learnt = trainer.processing_class.decode(batch["labels"][batch["labels"] != -100], skip_special_tokens=True)
     assert learnt == "1 ."  # The answer and the end of its turn, without the question.
     assert batch["pixel_values"].shape[0] == 1
-
-    trainer.train()
-    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-    assert losses[-1] < 0.9 * losses[0]
