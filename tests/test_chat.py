@@ -14,7 +14,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.models.answering import OnePicture
 from kddaug_hf.models.chat import packed
 from kddaug_hf.models.chat.branches import rivals
-from kddaug_hf.models.chat.conversation import Reply
+from kddaug_hf.models.chat.conversation import Conversation, Reply
 from kddaug_hf.models.chat.network import ChatNetwork
 from kddaug_hf.models.chat.tree import TokenTree
 from kddaug_hf.models.fast_products import fast_products
@@ -92,6 +92,14 @@ def test_loss_and_gradients_equal_those_of_one_row_at_a_time(networks, kind):
     torch.testing.assert_close(found, expected)
     gradients = [torch.autograd.grad(loss, weights) for loss in (found, expected)]
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-4)
+
+
+def test_reasoning_that_a_template_opens_is_closed_before_the_answer(networks):
+    network = networks("thinking")
+    conversation = Conversation(network.processor, network.processor_options, network.module.generation_config)
+    assert conversation.text("Why").endswith("<model> , ?")
+    assert conversation.answer_tokens("red") == [ID["red"], ID["<end>"]]
+    assert network.is_packed
 
 
 def test_smolvlm2_passes_the_check(networks):

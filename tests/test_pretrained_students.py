@@ -7,8 +7,10 @@ import shutil
 import pytest
 import torch
 from huggingface_hub import HfApi
+from peft import PeftModel
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from transformers import BlipForQuestionAnswering
 
 from kddaug_hf import evaluate, predict, push, train
 from kddaug_hf.errors import KddaugError
@@ -68,6 +70,17 @@ def test_a_student_learns_to_look_and_its_card_gives_a_colleague_the_same_answer
         picture = source / "test" / "red-10.png"
         ours = predict(f"lab/tuned-{kind}@v1", picture, question, precision="fp32")
         assert mend(answer(picture, question)) == mend(ours["answer"])
+
+
+def test_blips_card_warns_that_merging_changes_the_word_embeddings(tiny, source, tmp_path):
+    train(source, tmp_path / "model", model=str(tiny("blip")), **QUICK)
+    card = tmp_path / "model" / "README.md"
+    assert "Do not call `merge_and_unload`" in card.read_text()
+    base = BlipForQuestionAnswering.from_pretrained(tiny("blip"))
+    embeddings = base.text_decoder.bert.embeddings.word_embeddings.weight
+    before = embeddings.clone()
+    PeftModel.from_pretrained(base, tmp_path / "model").merge_and_unload()
+    assert not torch.equal(embeddings, before)
 
 
 def test_raw_pictures_get_a_pretrained_student_unless_the_options_describe_another(source, default_models, tmp_path):

@@ -115,6 +115,14 @@ def idefics3():
     return t.Idefics3ForConditionalGeneration(config), t.Idefics3Processor(pictures, image_seq_len=4, **chat_parts())
 
 
+def thinking():
+    """Its template opens the reasoning with "," and closes it with "?", as others do with <think> and </think>."""
+    model, processor = idefics3()
+    template = processor.chat_template.replace("'<model> '", "'<model> , ? '")
+    processor.chat_template = template.replace("<model>{% endif %}", "<model> ,{% endif %}")
+    return model, processor
+
+
 def smolvlm():
     text = CHAT_TEXT | {"model_type": "llama"}
     config = t.SmolVLMConfig(text_config=text, vision_config=VISION, image_token_id=ID["<image>"], pad_token_id=0)

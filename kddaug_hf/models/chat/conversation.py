@@ -49,12 +49,15 @@ class Conversation:
         if end_tokens is None:
             end_tokens = self.tokenizer.eos_token_id
         self.end_tokens: list[int] = end_tokens if isinstance(end_tokens, list) else [end_tokens]
-        self._sample_text = self._render(SAMPLE_PROMPT)
-        self._before_answer, self._end_of_answer = self._answer_frame()
+        between, self._end_of_answer = self._answer_frame()
+        # A template that opens the model's reasoning closes it before an answer. We write that for the model.
+        self.reply_opening = between.rstrip(" ") if between.strip() else ""
+        self._before_answer = between.removeprefix(self.reply_opening)
+        self._sample_text = self.text(SAMPLE_PROMPT)
 
     def text(self, prompt: str) -> str:
-        """The conversation up to where the model's reply begins, with a placeholder for the picture."""
-        text = self._render(self._as_plain_text(prompt))
+        """The conversation up to where the model's answer begins, with a placeholder for the picture."""
+        text = self._render(self._as_plain_text(prompt)) + self.reply_opening
         if len(text) > LONGEST_TEXT:  # Shorter texts need not be counted in tokens.
             _require_short(self.tokens(text), prompt)
         return text
@@ -96,7 +99,8 @@ class Conversation:
     def _answer_frame(self) -> tuple[str, int]:
         """The text that the template puts between a prompt and its answer, and the token that ends an answer."""
         before, _, after = self._render(SAMPLE_PROMPT, _SAMPLE_ANSWER).rpartition(_SAMPLE_ANSWER)
-        between = before[len(self._sample_text) :] if before.startswith(self._sample_text) else ""
+        prompt = self._render(SAMPLE_PROMPT)
+        between = before.removeprefix(prompt) if before.startswith(prompt) else ""
         ends = [token for token in self.tokens(after) if token in self.end_tokens]
         return between, (ends or self.end_tokens)[0]
 

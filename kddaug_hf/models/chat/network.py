@@ -51,6 +51,7 @@ class ChatNetwork:
         self.identity = digest(_VERSION, revision_of(name), dtype, self.module.device.type, self.processor_options)
 
         self._conversation = Conversation(self.processor, self.processor_options, self.module.generation_config)
+        self.reply_opening = self._conversation.reply_opening
         cache = PictureCache(digest(self.identity, transformers.__version__))
         packed = PackedPath(self.module, self._conversation, cache)
         stock = StockPath(self.module, self._conversation)
