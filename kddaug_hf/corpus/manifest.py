@@ -81,9 +81,15 @@ def audit_rows(audit: dict[str, Any] | None) -> list[tuple[object, ...]]:
     """An audit as a table: the group, its rows, and the accuracy of the labels, the rule alone and the prior."""
     if audit is None:
         return []
-    bands = {f"confidence {band}": group for band, group in audit["by_confidence"].items()}
-    groups = {"all": audit, **audit["by_method"], **bands}
-    return [(name, g["rows"], g["accuracy"], g.get("rule"), g["prior"]) for name, g in groups.items()]
+    groups = {"all": audit}
+    methods = audit["by_method"]
+    if len(methods) > 1 or any(group.get("rule") is not None for group in methods.values()):  # Else it repeats `all`.
+        groups |= methods
+    for band, group in audit["by_confidence"].items():
+        groups[f"confidence {band.replace('-', ' to ')}"] = group
+    return [
+        (name, group["rows"], group["accuracy"], group.get("rule"), group["prior"]) for name, group in groups.items()
+    ]
 
 
 def exported_from(record: dict[str, Any]) -> list[str]:

@@ -15,9 +15,9 @@ SET_ASIDE = "set_aside"
 UNLABELLED = "unlabelled"  # The `split` of a picture that has no questions.
 MAX_LABELS = 10
 NO_OBJECTS = (
-    "Pairs are composed from the objects in each image, and there are neither objects nor pictures to find them in "
-    "(a six-column TSV has only boxes). Give the pictures with --images, COCO-format boxes with --boxes, or "
-    "ten-column TSV or .pth files with --features. Scenes need only --recipe templates."
+    "There are no pictures, boxes or named regions, so no new pairs can be made. Give the pictures with --images, "
+    "COCO-format boxes with --boxes, or ten-column TSV or .pth files with --features (a six-column TSV names no "
+    "objects). For scenes, give --recipe templates."
 )
 
 

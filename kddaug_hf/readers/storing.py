@@ -97,7 +97,9 @@ class _Import:
             return
         name = self.layout.name
         if not self.regions.has_objects and not self.pictured:
-            raise KddaugError(f"{name}, with image {some(self.images, 3)}: {NO_OBJECTS}")
+            raise KddaugError(
+                f"{name} asks about {counted(len(self.images), 'image')} ({some(self.images, 3)}). {NO_OBJECTS}"
+            )
         if "train" not in self.splits:
             other = next(iter(self.splits))
             raise KddaugError(f"{name} has no training split; use another with --train-split {other}.")
