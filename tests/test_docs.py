@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from kddaug_hf import Corpus, KddaugError, Recipe, augment, evaluate
-from kddaug_hf.cli.main import build_parser
+from kddaug_hf.cli.parser import build_parser
 from kddaug_hf.students.kinds import KINDS
 from kddaug_hf.transforms import Compose, Rules, select_questions
 from sources import ROOT, snippets

@@ -61,12 +61,20 @@ def read_options(path: Path, settings: type[Settings]) -> dict[str, Any]:
                 f"{path}: `{key}` is not a setting of this command"
                 + (f"; did you mean `{close[0]}`?" if close else ".")
             )
+        if _is_unset(known[name], value):
+            continue
         try:
-            if str(value).lower() not in ("", "null", "none", "~"):
-                options[name] = _convert(known[name], value)
+            options[name] = _convert(known[name], value)
         except (ValueError, KeyError) as error:
             raise KddaugError(f"{path}: `{key}` cannot be {value!r} ({first_line(error)}).") from error
     return options
+
+
+def _is_unset(setting: Field[Any], value: Any) -> bool:
+    text = str(value).lower()
+    if text == "none":
+        return not setting.metadata.get("takes_none")
+    return text in ("", "null", "~")
 
 
 def _name(key: str) -> str:

@@ -44,7 +44,7 @@ def export(
 def _choose_format(out: str | Path | None, settings: ExportSettings) -> str:
     """The format to write, once it is known to fit `out` and the other options."""
     if not out and not settings.as_config:
-        raise KddaugError("Give --out, or --as-config to add conversations to the corpus.")
+        raise KddaugError("Give --out FOLDER for the export, or --as-config NAME to add it to the corpus.")
     ending = Path(out or "").suffix.lower()
     kind = settings.format or _FORMAT_OF_FILE.get(ending, "trl")
     is_file = ending in (*_FORMAT_OF_FILE, *_OTHER_FILES)

@@ -69,7 +69,7 @@ def require_answers(split: str, rows: pa.Table) -> None:
 def _choose_split(given: str | None, splits: Collection[str], has_answers: Callable[[str], bool]) -> str:
     if given is None:
         if list(splits) == ["train"]:
-            raise KddaugError("There is only a training split; import the source with --validation 0.1 to score on.")
+            raise KddaugError("There is only a training split; import the source with --validation 0.2 to score on.")
         present = [name for name in ("test", "validation") if name in splits]
         given = next(filter(has_answers, present), present[0] if present else "test")
     split = {"val": "validation", "test-dev": "test_dev"}.get(given.lower(), given.lower())

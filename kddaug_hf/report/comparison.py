@@ -10,6 +10,13 @@ from kddaug_hf.text.answers import ANSWER_TYPES
 
 SIDES = {"in_domain": "In domain", "out_of_distribution": "Out of distribution"}
 _ROW_KINDS = (*ANSWER_TYPES, "rare")
+_MEANINGS = {
+    "original": "trained on the original rows",
+    "control": "the same, but for as many steps as with the new rows",
+    "untuned": "the pretrained model, before any training here",
+    "teacher": "the model that labels new rows in `augment`",
+    "prior": "always gives the question type's likeliest answer, without looking",
+}
 
 
 def summarise(runs: list[dict[str, Any]]) -> dict[str, Any]:
@@ -49,11 +56,22 @@ def label(student: dict[str, Any]) -> str:
     return ", ".join(filter(None, [share, student["model"], student["name"]]))
 
 
+def _side_names(result: dict[str, Any]) -> dict[str, str]:
+    """A heading for each side that was scored. Within one corpus, nothing says that its test split is shifted."""
+    names = {}
+    for side, split in result["splits"].items():
+        if split and result["settings"]["in_domain"]:
+            names[side] = f"{SIDES[side]} ({split})"
+        elif split:
+            names[side] = split.capitalize()
+    return names
+
+
 def tables(result: dict[str, Any]) -> list[tuple[str, list[str], list[list[str]]]]:
     """The title, headers and cells of the tables by kind of answer, question type and length, then the main one."""
     students = result["students"]
-    sides = [side for side in SIDES if result["splits"][side]]
-    columns = {side: SIDES[side] for side in sides}
+    columns = _side_names(result)
+    sides = list(columns)
     if len(sides) == 2:
         columns["hm"] = "HM"
     title = "Accuracy in percent"
@@ -66,9 +84,7 @@ def tables(result: dict[str, Any]) -> list[tuple[str, list[str], list[list[str]]
     found = []
     for side in sides:
         by_kind = [[label(student), *map(_figure, student["by_answer_type"][side].values())] for student in students]
-        found.append(
-            (f"{SIDES[side]} ({result['splits'][side]} split), by kind of answer", ["Student", *_ROW_KINDS], by_kind)
-        )
+        found.append((f"{columns[side]} accuracy, by kind of answer", ["Student", *_ROW_KINDS], by_kind))
     main = (title, ["Student", *columns.values(), "Gain (95% interval)"], cells)
     for group, title in (("by_question_type", "By question type"), ("by_length", "By the length of the program")):
         if kinds := list(students[0][group][sides[0]]):
@@ -77,10 +93,20 @@ def tables(result: dict[str, Any]) -> list[tuple[str, list[str], list[list[str]]
     return [*found, main]
 
 
+def legend(result: dict[str, Any]) -> list[str]:
+    """What the main table's rows and columns mean."""
+    names = {student["name"] for student in result["students"]}
+    lines = [f"{name}: {meaning}" for name, meaning in _MEANINGS.items() if name in names]
+    if len(_side_names(result)) == 2:
+        lines.append("HM: the harmonic mean of the two accuracies")
+    return [*lines, "Gain: points over the better of original and control"]
+
+
 def closing_lines(result: dict[str, Any]) -> list[str]:
     """What was left out of the scores, and the verdict."""
     lines = [
-        f"Left out of every score: {counted(count, result['splits'][side] + ' row')} that a config also has."
+        f"Left out of every score: {counted(count, result['splits'][side] + ' row')} that a config also has, "
+        "or that a model answered."
         for side, count in result["left_out"].items()
         if count
     ]
@@ -96,13 +122,16 @@ def markdown(result: dict[str, Any]) -> str:
             *(f"| {' | '.join(cells)} |" for cells in (headers, ["---"] * len(headers), *rows)),
             "",
         ]
+    lines += [*(f"- {line}" for line in legend(result)), ""]
     return "\n".join([*lines, *(line + "\n" for line in closing_lines(result))])
 
 
 def plot(result: dict[str, Any]) -> str:
     """An SVG with a bar for each student's mean, and a dot for each seed."""
     students = result["students"]
-    panels = {name: title for name, title in (SIDES | {"hm": "Harmonic mean"}).items() if students[0][name] is not None}
+    panels = _side_names(result)
+    if len(panels) == 2:
+        panels["hm"] = "Harmonic mean"
     longest = max(len(label(student)) for student in students)
     return TEMPLATES.get_template("plot.svg.jinja").render(
         students=students, panels=panels, label=label, longest_label=longest

@@ -1,11 +1,11 @@
 """The report: one HTML page that needs no other file and no network."""
 
-from kddaug_hf.corpus.manifest import audit_rows, augmented_configs, is_outdated
+from kddaug_hf.corpus.manifest import augmented_configs, is_outdated
 from kddaug_hf.corpus.schema import ORIGINAL
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.report.gallery import dropped_pictures, gallery
 from kddaug_hf.report.opening import opening_sentences
-from kddaug_hf.report.summaries import answer_counts, distributions
+from kddaug_hf.report.summaries import answer_counts, audit_table, distributions
 from kddaug_hf.report.templates import render_page
 from kddaug_hf.reviews.precision import review_sentence
 
@@ -27,7 +27,7 @@ def render_report(corpus: Corpus) -> str:
             "name": name,
             "opening": opening_sentences(name, record, original_rows, pictures),
             "review_sentence": review_sentence(record.get("review")),
-            "audit_rows": audit_rows(record["audit"]),
+            "audit_table": audit_table(record["audit"]) if record["audit"] else None,
             "distributions": distributions(before, answer_counts(corpus, name)),
             "gallery": gallery(corpus, name),
             "dropped_pictures": dropped_pictures(corpus, record["steps"]),

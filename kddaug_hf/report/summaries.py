@@ -1,4 +1,4 @@
-"""What the report shows of a config: its answer distributions and a sample of its rows."""
+"""What the report shows of a config: its audit, its answer distributions and a sample of its rows."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -7,10 +7,22 @@ import numpy as np
 import pyarrow as pa
 
 from kddaug_hf.arrays import factorize, rank_within
+from kddaug_hf.corpus.manifest import audit_rows
 from kddaug_hf.corpus.store import Corpus
 
 _TYPES, _ANSWERS = 12, 6
 _SAMPLE, _FEWEST_PER_METHOD = 100, 8
+
+
+def audit_table(audit: dict[str, Any]) -> tuple[list[str], list[list[object]]]:
+    """The headers and cells of an audit. The rules' column is left out where no rule was tried."""
+    headers = ["group", "rows", "labels, %", "rule alone, %", "guess, %"]
+    rows = [list(row) for row in audit_rows(audit)]
+    rule_column = headers.index("rule alone, %")
+    if all(row[rule_column] is None for row in rows):
+        for cells in (headers, *rows):
+            del cells[rule_column]
+    return headers, rows
 
 
 def answer_counts(corpus: Corpus, config: str) -> dict[str, Counter[str]]:

@@ -39,7 +39,7 @@ def _show_examples(examples: list[dict[str, Any]]) -> None:
 
 def show_losses(result: dict[str, Any]) -> None:
     if result["unlabelled"]:
-        print_text(f"Stored {counted(result['unlabelled'], 'unlabelled picture')}.")
+        print_text(f"The corpus has {counted(result['unlabelled'], 'unlabelled picture')}.")
     for reason, count in result["unlabelled_left_out"].items():
         print_text(f"Left out {counted(count, 'unlabelled picture')}: {reason}.")
     if result["unreadable"]:

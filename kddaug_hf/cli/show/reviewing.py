@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kddaug_hf.cli.show.tables import print_table, print_text
+from kddaug_hf.cli.show.tables import print_command, print_table, print_text
 from kddaug_hf.errors import counted
 from kddaug_hf.reviews.precision import review_sentence
 
@@ -41,7 +41,7 @@ def _show_page(result: dict[str, Any]) -> None:
     parts = ", ".join(f"{count:,} {_PARTS[part]}" for part, count in result["parts"].items())
     print_text(f"Wrote {result['written'][0]} with rows of `{result['config']}`: {parts}.")
     print_text("Open it in a browser, or send it to a colleague. Then apply the file that it saves:")
-    print_text(f"    kddaug review {result['corpus']} {result['config']}-decisions.json")
+    print_command("review", result["corpus"], f"{result['config']}-decisions.json")
 
 
 def _show_conflicts(conflicts: list[dict[str, Any]], corpus: str) -> None:
