@@ -2,6 +2,8 @@
 
 import json
 import multiprocessing
+import os
+import resource
 import subprocess
 import sys
 import time
@@ -25,11 +27,12 @@ class Run(NamedTuple):
     result: Any
     seconds: float
     memory: int
+    busy: float = 1.0  # The `seconds` for each second on the wall, which is what steps report.
 
     def step(self, *names: str) -> "Run":
         """With the seconds of only these steps of an `augment`, or phases of a `train`."""
         steps = self.result.get("steps") or self.result["phases"]
-        return self._replace(seconds=sum(step["seconds"] for step in steps if step["name"] in names))
+        return self._replace(seconds=self.busy * sum(step["seconds"] for step in steps if step["name"] in names))
 
     def after(self, earlier: "Run") -> "Run":
         return Run(self.result, earlier.seconds + self.seconds, max(earlier.memory, self.memory))
@@ -52,8 +55,19 @@ def timing(feature: str, unit: str, way: str, items: int, run: Run, note: str = 
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> Run:
-    _PEAK.value, started = 0, time.perf_counter()
-    return Run(work(*arguments, **keywords), time.perf_counter() - started, _PEAK.value)
+    """Its time is on the wall, or in CPU-seconds where one thread is asked for, which also suits a busy machine."""
+    _PEAK.value = 0
+    started, cpu_before = time.perf_counter(), cpu_seconds()
+    result = work(*arguments, **keywords)
+    on_the_wall = time.perf_counter() - started
+    seconds = cpu_seconds() - cpu_before if os.environ.get("OMP_NUM_THREADS") == "1" else on_the_wall
+    return Run(result, seconds, _PEAK.value, seconds / on_the_wall)
+
+
+def cpu_seconds() -> float:
+    """What this process and its finished children have used."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def command(*arguments: object, **options: object) -> Run:

@@ -15,7 +15,7 @@ from kddaug_hf.corpus.writer import copy_source, require_config_name, update_cor
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 from kddaug_hf.pipeline.perception import needs_detection
-from kddaug_hf.pipeline.plan import make_plan
+from kddaug_hf.pipeline.plan import BY_SIMILARITY, make_plan
 from kddaug_hf.pipeline.preview import planned_preview
 from kddaug_hf.pipeline.recipe import Recipe, forecast_recipe, run_recipe
 from kddaug_hf.pipeline.run import Run
@@ -103,7 +103,9 @@ def _new_run(corpus: Corpus, recipe: Recipe, settings: AugmentSettings, doubling
 def _record(corpus: Corpus, run: Run, recipe: Recipe, steps: list[dict[str, Any]]) -> dict[str, Any]:
     """What the manifest says of the new config. Where the plan filled in a setting, its value is recorded."""
     configs = corpus.configs
-    planned = run.record["plan"]
+    planned = dict(run.record["plan"])
+    if run.plan.pairing == BY_SIMILARITY:
+        del planned["object_threshold"]  # As a setting, it would make a rerun pair by objects.
     unused = {"dry_run", *unused_options(recipe)}
     return {
         "recipe": recipe.name,

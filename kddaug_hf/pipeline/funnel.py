@@ -39,6 +39,11 @@ class Funnel:
         self._tallies[step].dropped.update(dropped or {})
         self._tallies[step].examples = (examples or {}) | self._tallies[step].examples
 
+    def extend(self, other: "Funnel") -> None:
+        """Count the steps of `other` here too."""
+        for step, tally in other._tallies.items():
+            self.count(step, tally.kept, tally.dropped, other._seconds[step], tally.examples)
+
     def map(self, step: str, transform: Transform, rows: pa.Table) -> pa.Table:
         """Run `transform` over `rows` through `datasets.map`, as one batch, and count it."""
         transform.tally, output = Tally(), transform.features.arrow_schema.empty_table()

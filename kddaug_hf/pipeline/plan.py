@@ -95,7 +95,8 @@ class Labelling:
     reasons: tuple[str, ...] = ()
 
     def record(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("fit_rules", "reasons")}
+        recorded = ("rule_methods", "mixed_methods", "teacher_methods", "min_confidence")
+        return {name: getattr(self, name) for name in recorded}
 
 
 def make_plan(corpus: Corpus, settings: AugmentSettings, recipe: str, kept_share: float, labels: bool) -> Plan:

@@ -110,17 +110,10 @@ class Run:
         self.note("labelling", list(labelling.reasons))
         return labelling
 
-    @cached_property
-    def rules(self) -> Rules:
-        """The recipe's rules, fitted on all the training rows."""
-        assert self.labelling.fit_rules
-        return self.labelling.fit_rules(self.data.rows_with_nouns)
-
     def pair_only(self, images: list[str]) -> None:
         """Give new pairs to these images alone. What the teachers confirm in them is then planned anew."""
         self.images = images
-        for name in ("labelling", "rules"):
-            vars(self).pop(name, None)
+        vars(self).pop("labelling", None)
 
     def check_teachers(self) -> None:
         """Fail now, not after the detector has run, if a teacher cannot be loaded or the weights do not fit."""

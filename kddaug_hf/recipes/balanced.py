@@ -1,9 +1,9 @@
 """The default recipe: every kind of question, labelled by whichever knows better, with its answers evened out."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -44,7 +44,7 @@ from kddaug_hf.transforms import (
 )
 
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
-VERSIONS = (6, Compose.version, InitialAnswers.version)
+VERSIONS = (7, Compose.version, InitialAnswers.version)
 _IMAGE_CAP, _QUESTION_CAP = 3, 1000
 _NOUNS_CHECKED, _LABELLED_PER_KEPT = 12, 2  # What a dry run expects, for each image and for each row.
 
@@ -53,41 +53,63 @@ def _rows_per_image(run: Run) -> float:
     return budget(run) / len(run.data.images)
 
 
+class _Material:
+    """What pairs are made from: the `rules`, fitted on the training rows and these `detections`, and the questions."""
+
+    def __init__(self, run: Run, detections: Detections) -> None:
+        self._run = run
+        self.rules = WiderRules(run.data.rows_with_nouns, detections)
+        self.funnel = Funnel()  # It has the account of the `questions`, once they are chosen.
+
+    @cached_property
+    def questions(self) -> pa.Table:
+        rows = self._run.data.rows_with_nouns
+        settings = self._run.settings.pairs
+        count_nouns(self._run, self.rules, self.funnel)
+        with self.funnel.timing("questions"):
+            questions, tally = questions_with_variants(rows, self.rules, settings.seed, settings.allow_sensitive)
+        self.funnel.count("questions", tally.kept, tally.dropped)
+        return questions
+
+    @cached_property
+    def shares(self) -> Mapping[str, float]:
+        return method_shares(row["method"] for row in self.rules.records(self._run.data.rows_with_nouns))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _BalancedLabelling(Labelling):
+    """With the `material` that it was decided on, which the later steps use too."""
+
+    material: _Material
+
+
 def decide(run: Run) -> Labelling:
     """A rule answers where it beats the teacher, and a pair that was trained by default only where it is good."""
-    found = run.detections  # The nouns take the detector's names, so it runs first.
-    rules = WiderRules(run.data.rows_with_nouns, found)
-    questions = _questions(run, rules, funnel := Funnel())
-    if not len(questions):  # No teacher is trained for nothing.
-        raise run.no_rows(funnel.steps())
-    detections = _confirmed_detections(run, questions)
-    if detections is not found:
-        rules = WiderRules(run.data.rows_with_nouns, detections)
+    material = _Material(run, run.detections)
+    if not len(material.questions):  # No teacher is trained for nothing.
+        raise run.no_rows(material.funnel.steps())
+    if run.sees_pictures and _checks_nouns(run):
+        material = _Material(run, _confirmed_detections(run, material.questions))
+    detections = material.rules.detections
     min_confidence = run.settings.labels.min_confidence
     if min_confidence is None:
         min_confidence = 0.35 if run.sees_pictures else 0.3
     rule_methods, rule_reasons = better_rules(run, WiderRules, detections, min_confidence)
-    teacher_methods, teacher_reasons = teachable_methods(run, rules)
-    fit = partial(WiderRules, detections=detections)
-    return Labelling(
-        fit,
+    teacher_methods, teacher_reasons = teachable_methods(run, material.rules)
+    return _BalancedLabelling(
+        partial(WiderRules, detections=detections),
         rule_methods=rule_methods,
         mixed_methods=False,
         teacher_methods=teacher_methods,
         min_confidence=min_confidence,
         reasons=rule_reasons + teacher_reasons,
+        material=material,
     )
 
 
-def _questions(run: Run, rules: WiderRules, funnel: Funnel) -> pa.Table:
-    count_nouns(run, rules, funnel)
-    with funnel.timing("questions"):
-        settings = run.settings.pairs
-        questions, tally = questions_with_variants(
-            run.data.rows_with_nouns, rules, settings.seed, settings.allow_sensitive
-        )
-    funnel.count("questions", tally.kept, tally.dropped)
-    return questions
+def _material(run: Run) -> _Material:
+    assert isinstance(run.labelling, _BalancedLabelling)
+    return run.labelling.material
 
 
 def _checks_nouns(run: Run) -> bool:
@@ -96,8 +118,6 @@ def _checks_nouns(run: Run) -> bool:
 
 def _confirmed_detections(run: Run, questions: pa.Table) -> Detections:
     """The detections, without those that a teacher who sees the pictures does not confirm."""
-    if not run.sees_pictures or not _checks_nouns(run):
-        return run.detections
     log.info("Asking the teacher whether the detected objects are there.")
     nouns = set(pc.list_flatten(questions["nouns"]).unique().to_pylist())
     teachers = [chosen.teacher for chosen in run.teachers if chosen.sees_pictures]
@@ -110,22 +130,22 @@ def _confirmed_detections(run: Run, questions: pa.Table) -> Detections:
 def make_pairs(run: Run) -> Shards:
     most = round(min(_rows_per_image(run), len(run.data.rows)) * len(run.images))
     require_space(run.corpus.work, 3 * most * ROW_BYTES, f"Making up to {most:,} rows (--growth makes fewer)")
-    rules = run.rules
-    assert isinstance(rules, WiderRules)
+    rules = _material(run).rules
     inputs = [VERSIONS, rules.identity, _rows_per_image(run), run.labelling.rule_methods, run.labelling.teacher_methods]
-    return run.cached_pairs(inputs, partial(_pairs, run, rules))
+    return run.cached_pairs(inputs, partial(_pairs, run))
 
 
-def _shares(run: Run) -> dict[str, float]:
-    return method_shares(row["method"] for row in run.rules.records(run.data.rows_with_nouns))
-
-
-def _pairs(run: Run, rules: WiderRules, funnel: Funnel) -> Iterator[pa.Table]:
-    rows, seed = run.data.rows_with_nouns, run.settings.seed
-    rule_methods, teacher_methods = run.labelling.rule_methods, run.labelling.teacher_methods
-    questions, shares = _questions(run, rules, funnel), _shares(run)
-    if teacher_methods is not None:
-        shares = {method: share for method, share in shares.items() if method in teacher_methods}
+def _pairs(run: Run, funnel: Funnel) -> Iterator[pa.Table]:
+    rows = run.data.rows_with_nouns
+    seed = run.settings.seed
+    rule_methods = run.labelling.rule_methods
+    material = _material(run)
+    rules = material.rules
+    questions = material.questions
+    funnel.extend(material.funnel)
+    shares = material.shares
+    if run.labelling.teacher_methods is not None:
+        shares = {method: share for method, share in shares.items() if method in run.labelling.teacher_methods}
     shortlist = partial(Shortlist, rows=rows, rules=rules, budget=_rows_per_image(run), shares=shares, seed=seed)
     with funnel.timing("compose"):
         chosen = shortlist(questions, rule_methods=rule_methods)
@@ -144,7 +164,7 @@ def _pairs(run: Run, rules: WiderRules, funnel: Funnel) -> Iterator[pa.Table]:
 
 
 def _balance(run: Run, rows: Shards) -> Shards:
-    shares = _shares(run)
+    shares = dict(_material(run).shares)
     if run.sees_pictures and "exist" in shares:  # Both the detector and the teacher vouch for these rows.
         shares["exist"] *= 2
     balance = Balance(

@@ -39,7 +39,7 @@ from kddaug_hf.transforms import (
 from kddaug_hf.transforms.base import Tally
 
 # The first is the recipe's own. Raise it, or a transform's, when the same input would give other pairs.
-VERSIONS = (5, Compose.version, InitialAnswers.version, Paraphrases.version)
+VERSIONS = (6, Compose.version, InitialAnswers.version, Paraphrases.version)
 _FORECAST_PICTURES = 16
 
 

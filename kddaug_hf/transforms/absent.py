@@ -43,7 +43,7 @@ class Absent(Compose):
     ) -> None:
         super().__init__(questions, rows, rules, swap_colors=False, shortlist=shortlist)
         detections, self._count, self._seed = rules.detections, count, seed
-        self._nouns = [name.removeprefix(_NO) for name in self._column if name.startswith(_NO)]
+        self._nouns = [name.removeprefix(_NO) for name in self._needed if name.startswith(_NO)]
         self.identity += f"-{count}-{seed}"
         self._context = {
             noun: i

@@ -1,7 +1,8 @@
 """Pairing images with other images' questions (KDDAug, section 3.2)."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from kddaug_hf.transforms.color_swap import ColorSwap
 from kddaug_hf.transforms.pair_ids import pair_ids
 from kddaug_hf.transforms.relevance import Relevance, noun_prompt, top_cut
 from kddaug_hf.transforms.rules import Rules
-from kddaug_hf.transforms.shortlist import Shortlist
+from kddaug_hf.transforms.shortlist import SHARED, Shortlist
 
 _IMAGES_AT_ONCE = 1000
 
@@ -29,7 +30,8 @@ class Compose(Transform):
     and have nouns; `rows` are the training rows with theirs. Images that `rules` were not fitted on give nothing.
 
     With `relevance`, only the share `keep` of all the training images' pairs is built: the most relevant, and
-    among equals those of earlier images and questions. A `shortlist` then chooses among each image's.
+    among equals those of earlier images and questions. A `shortlist` says which questions each image is
+    offered at all, and then chooses among its pairs.
     """
 
     version = 2
@@ -56,10 +58,14 @@ class Compose(Transform):
             self._asked[image].add(question_key(question))
 
         # Questions with the same nouns fit the same images equally well, so images are matched with sets of nouns.
+        # Each pool of questions has its own column for a noun, so that an image never meets the other pools' sets.
+        pools = shortlist.pools if shortlist else np.full(len(records), SHARED)
+        self._pool_sizes = Counter(pools.tolist())
         groups = defaultdict(list)
-        for i, record in enumerate(records):
-            groups[frozenset(self._needs(record["nouns"]))].append(i)
-        self._column = {noun: i for i, noun in enumerate(sorted(set().union(*groups)))}
+        for i, (record, pool) in enumerate(zip(records, pools.tolist(), strict=True)):
+            groups[frozenset((noun, pool) for noun in self._needs(record["nouns"]))].append(i)
+        self._column = {key: i for i, key in enumerate(sorted(set().union(*groups)))}
+        self._needed = list(dict.fromkeys(noun for noun, _ in self._column))
         self._sets = incidence(
             [sorted(self._column[n] for n in nouns) for nouns in groups], len(self._column)
         ).T.tocsr()
@@ -69,7 +75,7 @@ class Compose(Transform):
         self._swap = ColorSwap(records, rows, rules, allow_sensitive) if swap_colors else None
         self._lowest, self._ties = np.float32(-np.inf), dict[str, int]()
         if relevance:
-            relevance.remember(map(noun_prompt, {*self._column, *(self._swap.nouns if self._swap else ())}))
+            relevance.remember(map(noun_prompt, {*self._needed, *(self._swap.nouns if self._swap else ())}))
             self._fit_cut(keep)
         asked = {image: sorted(keys) for image, keys in self._asked.items()}
         choosers = [relevance and (relevance.identity, keep), shortlist and shortlist.identity]
@@ -81,14 +87,20 @@ class Compose(Transform):
     def _shown(self, image: str) -> Collection[str]:
         return self._rules.shown(image)
 
+    def _offered_pools(self, images: list[str]) -> list[tuple[int, ...]]:
+        if not self._shortlist:
+            return [(SHARED,)] * len(images)
+        return [(SHARED, pool) for pool in self._shortlist.pools_of(images).tolist()]
+
+    def _columns_of(self, image: str, pools: tuple[int, ...]) -> list[int]:
+        return sorted(self._column[key] for key in product(self._shown(image), pools) if key in self._column)
+
     def _matches(self, images: list[str]) -> tuple[sparse.csr_array, np.ndarray]:
         """Ones for the sets of nouns that each image shows, (images, sets), and the relevance of each entry."""
-        shown = incidence(
-            [sorted(self._column[n] for n in self._shown(i) if n in self._column) for i in images], len(self._column)
-        )
+        shown = incidence(list(map(self._columns_of, images, self._offered_pools(images))), len(self._column))
         if self._relevance:
             # One product counts a set's nouns in the real part, and sums their cosines in the imaginary one.
-            prompts = [noun_prompt(noun) for noun in self._column]
+            prompts = [noun_prompt(noun) for noun, _ in self._column]
             shown.data = 1 + 1j * self._relevance.cosines(images, _owners(shown), prompts, shown.indices)
         sums = shown @ self._sets
         sums.data[sums.data.real != self._set_sizes[sums.indices]] = 0
@@ -157,7 +169,8 @@ class Compose(Transform):
             int(np.diff(self._members.indptr)[matches.indices].sum()),
             int(self._new_pairs(matches, asked).sum()),
         )
-        self.tally.dropped[self.unfit] += len(images) * len(self._position) - reasonable
+        offered = sum(self._pool_sizes[pool] for pools in self._offered_pools(images) for pool in pools)
+        self.tally.dropped[self.unfit] += offered - reasonable
         self.tally.dropped["already asked of the image"] += reasonable - new
 
         # Each relevant cell carries its own number, from 1, to its questions.

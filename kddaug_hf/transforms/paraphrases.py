@@ -50,7 +50,8 @@ class Paraphrases(Transform):
         threshold: float = 0.95,
         allow_sensitive: bool = False,
     ) -> None:
-        records = human_rows(rows)
+        all_records = human_rows(rows)
+        records = [row for row in all_records if row["can_move"]]
         questions = list(distinct_questions(records).values())
         nearest = nearest_others(encode([question["question"] for question in questions]), count, threshold)
         position = {question["key"]: i for i, question in enumerate(questions)}
@@ -59,8 +60,9 @@ class Paraphrases(Transform):
         near = {questions[other]["question"] for others in nearest for other in others}
         sensitive = set() if allow_sensitive else sensitive_among(sorted(near))
         asked = defaultdict(set)
-        for row in records:
-            asked[row["image_id"]].add(position[row["key"]])
+        for row in all_records:
+            if row["key"] in position:
+                asked[row["image_id"]].add(position[row["key"]])
         # Each row's candidates, with the reason to drop one. Deciding here makes a batch independent of the others.
         self._candidates: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
         for row in records:

@@ -4,6 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+import pyarrow as pa
+
 from kddaug_hf.arrays import text_records
 from kddaug_hf.corpus.vocabularies import scaled_count
 from kddaug_hf.digests import digest
@@ -25,12 +28,26 @@ def method_of(question_type: str, answer_type: str) -> str:
 
 
 def human_rows(rows: Rows) -> list[dict[str, Any]]:
-    """Training rows with nouns, as records that also have their question's `key` and `method`."""
+    """Training rows with nouns, as records that also have their question's `key` and `method`.
+
+    A row whose question has choices or a context is not one that `can_move`, since those belong to its own picture.
+    """
     columns = ["question_id", "image_id", "question", "question_type", "answer_type", "answer", "nouns"]
-    records = text_records(as_table(rows).select(columns))
-    for row in records:
-        row["key"], row["method"] = question_key(row["question"]), method_of(row["question_type"], row["answer_type"])
+    table = as_table(rows)
+    records = text_records(table.select(columns))
+    for row, can_move in zip(records, _can_move(table).tolist(), strict=True):
+        row["key"] = question_key(row["question"])
+        row["method"] = method_of(row["question_type"], row["answer_type"])
+        row["can_move"] = can_move
     return records
+
+
+def _can_move(rows: pa.Table) -> np.ndarray:
+    can_move = np.ones(len(rows), bool)
+    for name in ("choices", "context"):
+        if name in rows.column_names and rows[name].null_count < len(rows):
+            can_move &= [not value for value in rows[name].to_pylist()]
+    return can_move
 
 
 class Rules:

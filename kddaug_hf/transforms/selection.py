@@ -39,13 +39,15 @@ def borrowed(rows: list[dict[str, Any]]) -> pa.Table:
 
 def select_every_question(rows: Rows, rules: Rules, allow_sensitive: bool = False) -> tuple[pa.Table, Tally]:
     """The distinct questions among the training `rows` that can be moved, and why the other rows with nouns cannot."""
-    records = [row for row in rules.records(rows) if row["nouns"]]
+    with_nouns = [row for row in rules.records(rows) if row["nouns"]]
+    records = [row for row in with_nouns if row["can_move"]]
     questions = distinct_questions(records)
     known = [row for row in questions.values() if all(map(rules.knows, row["nouns"]))]
     sensitive = set() if allow_sensitive else sensitive_among(row["question"] for row in known)
     kept = [row for row in known if row["question"] not in sensitive]
     dropped = Counter(
         {
+            "its choices or context belong to its own picture": len(with_nouns) - len(records),
             "repeats an earlier question": len(records) - len(questions),
             "a noun is not among the detector's names": len(questions) - len(known),
             SENSITIVE: len(known) - len(kept),

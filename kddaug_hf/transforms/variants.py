@@ -28,7 +28,7 @@ def questions_with_variants(
     questions, tally = select_every_question(rows, rules, allow_sensitive)
     records = rules.records(rows)
     taken, variants = {row["key"] for row in records}, []
-    rewritten = list(_variants(records, rules, seed))
+    rewritten = list(_variants([row for row in records if row["can_move"]], rules, seed))
     sensitive = set() if allow_sensitive else sensitive_among(variant["question"] for variant in rewritten)
     for variant in rewritten:
         key = question_key(variant["question"])
