@@ -9,7 +9,20 @@ from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.pipeline.method_choice import can_teach
 from kddaug_hf.text.forms import claim_of, plain_form, sought_noun, topic_of
 from kddaug_hf.text.lexicon import Lexicon
-from kddaug_hf.transforms import Agreement, Balance, Detections, NounCheck, Screen, WiderRules, questions_with_variants
+from kddaug_hf.transforms import (
+    Agreement,
+    Balance,
+    Compose,
+    Detections,
+    NounCheck,
+    Paraphrases,
+    Screen,
+    Shortlist,
+    WiderRules,
+    questions_with_variants,
+    select_every_question,
+    shortlist,
+)
 from sources import OBJECTS, TINY, objects_table, relabel, row, rows_table, write_source
 
 LEXICON = Lexicon(OBJECTS)
@@ -185,6 +198,41 @@ def test_the_audit_prefers_a_good_rule_and_a_named_teacher_is_always_used(corpus
     relabel(corpus, recipe="balanced", initial_answers=False, min_confidence=0)
     assert set(Corpus(corpus).table("balanced")["label_source"].to_pylist()) == {"teacher"}
     assert (can_teach(85, 10), can_teach(60, 10), can_teach(97, 96)) == (True, False, False)
+
+
+def sitting_dogs(count):
+    """Images that all show a dog, each with an open question of its own, and one plain question."""
+    rows = [row(i, f"Why does the dog sit on seat {i}?", "tired", ["dog"]) for i in range(count)]
+    rows.append(row(0, "How many dogs are there?", "1", ["dog"]))
+    return rows, {i: boxes("dog") for i in range(count)} | {count: boxes("cat")}
+
+
+def test_an_image_meets_as_many_questions_in_a_larger_corpus(monkeypatch):
+    monkeypatch.setattr(shortlist, "POOL_QUESTIONS", 20)
+    for count in (20, 200):
+        rows, scenes = sitting_dogs(count)
+        table, rules = rows_table(rows), rules_for(rows, scenes)
+        questions = select_every_question(table, rules, allow_sensitive=True)[0]
+        chooser = Shortlist(questions, table, rules, ["number"], budget=1, shares={"other": 1})
+        compose = Compose(questions, table, rules, swap_colors=False, shortlist=chooser)
+        pairs = compose(objects_table(scenes))
+        assert 15 < (compose.tally.kept + compose.tally.dropped.total()) / len(scenes) < 25
+        assert Counter(pairs["method"].to_pylist()) == {"other": 5 * count, "number": count - 1}
+        assert len(set(pairs["question"].to_pylist())) > 0.9 * count
+        halves = [compose(objects_table(scenes).slice(*part)) for part in ((0, 7), (7,))]
+        assert pa.concat_tables(halves) == pairs
+
+
+def test_a_question_with_choices_or_a_context_stays_with_its_picture():
+    rows, scenes = sitting_dogs(3)
+    rows[1]["choices"] = ["tired", "bored"]
+    rows[2]["context"] = "It has run all day."
+    table = rows_table(rows)
+    questions, _ = questions_with_variants(table, rules_for(rows, scenes), allow_sensitive=True)
+    reworded = Paraphrases(table, lambda texts: torch.ones(len(texts), 1), allow_sensitive=True)
+    reworded(table)
+    assert [text for text in questions["question"].to_pylist() if "seat" in text] == [rows[0]["question"]]
+    assert reworded.tally.kept + reworded.tally.dropped.total() == 2  # Only the other two are tried, on each other.
 
 
 def test_max_rows_is_exact(corpus):

@@ -33,6 +33,7 @@ from kddaug_hf.reviews.applying import write_reviewed
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.settings.base import command, flag
 from kddaug_hf.settings.names import is_hub_id
+from kddaug_hf.teachers.kinds import kind_of
 from kddaug_hf.work_files import pruning
 
 _FOR_A_CORPUS = ("seed", "families", "unlabelled")
@@ -70,6 +71,7 @@ def augment(source: str | Path, out: str | Path | None = None, *, settings: Augm
         "config": name,
         "rows": written["splits"]["train"]["rows"],
         "counts": written["counts"],
+        "splits": list(corpus.splits()) if ORIGINAL in corpus.configs else [],
         **{key: run.record[key] for key in ("plan", "audit", "decisions")},
         "steps": steps + review_steps,
         **import_losses(corpus),
@@ -144,7 +146,7 @@ def _dry_run(
             "images": forecast.images,
             "rows": forecast.rows,
             "rows_are": forecast.rows_are,
-            "requests": forecast.asked * sum(teacher.kind == "server" for teacher in run.plan.teachers),
+            "requests": forecast.asked * sum(kind_of(teacher.name).sends_requests for teacher in run.plan.teachers),
             "steps": list(forecast.steps),
             "seconds": round(sum(step["seconds"] for step in forecast.steps), 1),
             **import_losses(corpus),
@@ -164,10 +166,16 @@ def _corpus(source: str | Path, out: str | Path | None, settings: AugmentSetting
             )
         imported = import_corpus(source, out, need_objects=True, **importing)
         if list(imported["configs"].get(ORIGINAL, ())) == ["train"]:
-            log.info("All the rows are for training. To score a student later, add --validation 0.1 now.")
+            log.warning(
+                "This source has only training rows, so `kddaug compare` will have nothing to score on. "
+                "To hold some pictures out, stop now and add --validation 0.2."
+            )
         return Corpus(out)
     if given := [flag(name) for name, value in importing.items() if value and name not in _FOR_A_CORPUS]:
-        raise KddaugError(f"{', '.join(given)} can only apply to source files, and {source} is a corpus already.")
+        raise KddaugError(
+            f"{', '.join(given)} can only apply to source files, and {source} is a corpus already. "
+            f"Run `kddaug augment SOURCE --out {source}` with that option, on the files that it was made from."
+        )
     corpus = Corpus(source, settings.join)
     if out is None and (settings.join or not corpus.is_writable):
         raise KddaugError(f"New rows cannot be added to {source} itself; give --out, a folder for the new corpus.")

@@ -66,10 +66,10 @@ def teachable_methods(run: Run, rules: Rules) -> tuple[tuple[str, ...] | None, t
     for method, (teacher, prior) in compare_prior(run.data, rules, run.labeller).items():
         if can_teach(teacher, prior):
             methods.append(method)
-        verdict = "It may label them." if method in methods else "It is too weak to label them."
+        verdict = "it may label them" if method in methods else "it is too weak to label them"
         reasons.append(
             f"{_KINDS[method]}: the teacher is right {teacher:.0f}% of the time, "
-            f"a guess from the question type {prior:.0f}%. {verdict}"
+            f"a guess from the question type {prior:.0f}%. Where no rule answers, {verdict}."
         )
     return tuple(methods), tuple(reasons)
 
@@ -108,7 +108,7 @@ def compare_rules(
     Rules are scored on each half of the images when fitted on the other, and teachers on the `held` rows.
     """
     rows = data.rows_with_nouns
-    methods, by_rule, weights = np.empty(len(rows), object), np.zeros(len(rows)), _weights(rows)
+    methods, by_rule, weights = np.full(len(rows), "", object), np.zeros(len(rows)), _weights(rows)
     for tested in data.halves():
         rules = kind(rows.filter(~tested), detections)
         pairs = as_new_pairs(rows.filter(tested), rules)

@@ -22,6 +22,7 @@ from kddaug_hf.pipeline.perception import needs_detection
 from kddaug_hf.pipeline.plan import BY_OBJECTS, BY_SIMILARITY, Plan
 from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.settings.augmenting import AugmentSettings
+from kddaug_hf.teachers.kinds import kind_of
 from kddaug_hf.training.seen_rows import require_unseen
 from kddaug_hf.work_files import in_use
 
@@ -80,7 +81,7 @@ def preview_data(corpus: Corpus, plan: Plan) -> TrainingSet:
     """
     assert plan.preview_pictures
     for teacher in plan.teachers:
-        if teacher.kind == "stored":  # The sample has no held-out rows to check it against.
+        if kind_of(teacher.name).is_saved_model:  # The sample has no held-out rows to check it against.
             require_unseen(StoredModel(teacher.name), corpus)
     whole = TrainingSet(corpus)
     labelled = _labelled_sample(whole, plan.preview_pictures)

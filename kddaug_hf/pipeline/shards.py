@@ -101,7 +101,7 @@ def map_shards(
             write_shard(rows, shards.path(shard))
             if shard == left[0]:  # The rest are about as large, and all are stored once more in the corpus.
                 require_space(folder, shards.path(shard).stat().st_size * (len(left) + count), f"The step `{step}`")
-            if time.monotonic() - reported > _LOG_SECONDS:
+            if shard != left[-1] and time.monotonic() - reported > _LOG_SECONDS:
                 log.info("%s: part %d of %d.", step, shard + 1, count)
                 reported = time.monotonic()
         processes().wait_for_everyone()

@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kddaug_hf.accuracy import ready_to_score
 from kddaug_hf.arrays import image_mask
 from kddaug_hf.atomic import lock_for_creation
+from kddaug_hf.corpus.label_sources import truth_mask
 from kddaug_hf.corpus.schema import NO_OBJECTS, with_columns
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.digests import digest, lowest_share
@@ -41,25 +43,33 @@ class TrainingSet:
         if not are_english(asked := self.rows["question"].unique().slice(0, 5000).to_pylist()):
             raise KddaugError(f"The questions of {corpus.name} do not seem to be English, as they must: {asked[0]!r}.")
         self.images: list[str] = self.rows["image_id"].unique().to_pylist()
+        self.rows = ready_to_score(self.rows)
+        # A source that is an export has a model's labels too, and those must not audit a teacher.
+        self._is_truth = truth_mask(self.rows)
+        self._truth_images: list[str] = self.rows["image_id"].filter(self._is_truth).unique().to_pylist()
 
     @cached_property
     def audit_images(self) -> list[str]:
         """The images that are kept from any teacher trained here. They do not depend on the run's seed."""
         if self._given_audit_images is not None:
             return self._given_audit_images
-        share = min(max(_WANTED_AUDIT_ROWS / len(self.rows), _LEAST_AUDIT_SHARE), _MOST_AUDIT_SHARE)
-        return lowest_share(self.images, share, seed=2**40)
+        share = min(max(_WANTED_AUDIT_ROWS / self._is_truth.sum(), _LEAST_AUDIT_SHARE), _MOST_AUDIT_SHARE)
+        return lowest_share(self._truth_images, share, seed=2**40)
 
     @cached_property
     def in_audit(self) -> np.ndarray:
-        """Whether each row is about one of the `audit_images`."""
-        return image_mask(self.rows, self.audit_images).to_numpy()
+        """Whether each row audits: it is about one of the `audit_images`, and its answer is no model's."""
+        return self._truth_about(self.audit_images)
+
+    def _truth_about(self, images: list[str]) -> np.ndarray:
+        return image_mask(self.rows, images).to_numpy() & self._is_truth
 
     def halves(self, most_rows: int | None = None) -> list[np.ndarray]:
         """Masks of the rows about two halves of the images, or of as many images as have about `most_rows` rows."""
-        share = min(1, max((most_rows or len(self.rows)) / len(self.rows), 2 / len(self.images)))
-        both = image_mask(self.rows, lowest_share(self.images, share, seed=2**41)).to_numpy()
-        first = image_mask(self.rows, lowest_share(self.images, share / 2, seed=2**41)).to_numpy()
+        share = most_rows / self._is_truth.sum() if most_rows else 1
+        share = min(1, max(share, 2 / len(self._truth_images)))
+        both = self._truth_about(lowest_share(self._truth_images, share, seed=2**41))
+        first = self._truth_about(lowest_share(self._truth_images, share / 2, seed=2**41))
         return [half for half in (first, both & ~first) if not half.all()]
 
     @cached_property

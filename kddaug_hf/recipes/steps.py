@@ -13,6 +13,7 @@ from kddaug_hf.pipeline.funnel import Funnel
 from kddaug_hf.pipeline.recipe import Step
 from kddaug_hf.pipeline.run import Run
 from kddaug_hf.pipeline.shards import Shards
+from kddaug_hf.reviews.verdicts import reviewer_rows
 from kddaug_hf.transforms import RankInitialAnswers, Rules, Screen, SkipMethods
 
 
@@ -22,7 +23,8 @@ def budget(run: Run) -> int:
 
 
 def _screen(run: Run, rows: Shards) -> Shards:
-    return rows.map("screen", Screen(run.labelling.min_confidence or 0, labels_of(run.data.rows)))
+    known_answers = labels_of(run.data.rows) + labels_of(reviewer_rows(run.corpus))
+    return rows.map("screen", Screen(run.labelling.min_confidence or 0, known_answers))
 
 
 def _rank(run: Run, pairs: Shards) -> Shards:

@@ -55,7 +55,10 @@ def _prepare(run: Run) -> tuple[pa.Table, Templates, str]:
         scenes, record = corpus.table("scenes"), corpus.configs["scenes"]
         splits, scenes = scenes["split"].unique().to_pylist(), scenes.filter(pc.field("split") == "train")
         if not len(scenes):
-            raise KddaugError(f"{corpus.name} has no training scenes; import others with --train-split {splits[0]}.")
+            raise KddaugError(
+                f"{corpus.name} has no training scenes. To train on its {splits[0]} scenes, give the source again "
+                f"with --train-split {splits[0]}."
+            )
         complete, identity = record["complete"], corpus.digest("scenes")
     else:
         scenes, complete = _detected_scenes(run), False

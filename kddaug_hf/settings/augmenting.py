@@ -57,12 +57,15 @@ class PairSettings(QuestionSettings):
     object_threshold: float | None = option(
         None,
         "score above which a detected object counts (default: 0.8 for imported features, 0.05 for OWL-ViT)",
+        metavar="SCORE",
         **SHARE,
     )
-    attribute_threshold: float = option(0.4, "score above which a detected attribute counts", **SHARE)
+    attribute_threshold: float = option(0.4, "score above which a detected attribute counts", metavar="SCORE", **SHARE)
     paraphrases: int = option(3, "most paraphrases of a question; 0 needs no sentence model", least=0, recipe="basic")
     paraphrase_model: str = option(SENTENCE_MODEL, "the encoder that finds paraphrases", metavar="MODEL", path=True)
-    paraphrase_threshold: float = option(0.95, "cosine above which two questions are paraphrases", **SHARE)
+    paraphrase_threshold: float = option(
+        0.95, "cosine above which two questions are paraphrases", metavar="SCORE", **SHARE
+    )
     keep: float | None = option(
         None,
         "the CLIP filter: keep this share of the pairs (default: 0.1 for extra, else all)",
@@ -103,7 +106,8 @@ class LabelSettings(Settings):
     initial_answers: bool | None = option(None, "use the rules' answers in labels (default: as the audit decides)")
     min_confidence: float | None = option(
         None,
-        "least confidence of a label (default: as fits the pairing; see the docs)",
+        "least confidence of a label (default: 0.3 to 0.5, as fits the teacher and the pairing)",
+        metavar="SCORE",
         **SHARE,
         recipe="balanced",
     )

@@ -17,7 +17,7 @@ from kddaug_hf.transforms.pair_ids import mix
 from kddaug_hf.transforms.wider_rules import WiderRules
 
 SHARED = 0  # The pool whose questions every image is offered.
-POOL_QUESTIONS = 16_000
+POOL_QUESTIONS = 6000
 _WORDINGS = 2
 _LEAST_LIKENESS, _JITTER = 0.08, 0.1
 # How many pairs are drawn for each row that is wanted. A teacher is seldom sure of an open answer.
