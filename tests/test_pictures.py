@@ -174,6 +174,13 @@ def test_validation_keeps_every_copy_of_a_picture_on_one_side(out, tmp_path, wit
         )
 
 
+def test_validation_takes_only_pictures_that_people_answered_about(out, tmp_path):
+    label(tmp_path / "mixed", photos_of([1, 2]), label_source="human")
+    label(tmp_path / "mixed", photos_of(range(10, 30)), label_source="teacher")
+    import_corpus(tmp_path / "mixed", out, validation=0.3)
+    assert set(Corpus(out).table("original", "validation")["label_source"].to_pylist()) == {"human"}
+
+
 def test_adding_photos_moves_no_other_between_the_sides(out, tmp_path):
     label(tmp_path / "source", photos_of(range(20)))
     import_corpus(tmp_path / "source", out, validation=0.3)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kddaug_hf.arrays import image_mask
+from kddaug_hf.corpus.label_sources import truth_mask, with_label_source
 from kddaug_hf.corpus.near_copies import copies_among, copy_groups
 from kddaug_hf.corpus.picture_facts import PictureFacts, fingerprints_of
 from kddaug_hf.digests import hashes
@@ -50,6 +51,8 @@ def hold_out(
 
     # A copy is mostly named after its original, so the shortest name draws for the group.
     lots = hashes((min(group, key=lambda image: (len(image), image)) for group in groups), seed) / 2.0**64
+    scorable = set(rows["image_id"].filter(truth_mask(with_label_source(rows))).to_pylist())
+    lots[[scorable.isdisjoint(group) for group in groups]] = 1  # Only a model answered about these, so they stay.
     is_held = lots < share
     earlier = earlier or {}
     for number, group in enumerate(groups):
