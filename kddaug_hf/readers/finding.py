@@ -115,6 +115,6 @@ def split_of(path: Path) -> str | None:
     return next(filter(None, (split_named(part) for part in reversed(path.parts))), None)
 
 
-def stamps(paths: Iterable[Path]) -> list[str]:
+def stamps(paths: Iterable[Path]) -> list[object]:
     """Values that change when any of the files does."""
     return [file_stamp(path) for path in paths]
