@@ -12,8 +12,20 @@ from pathlib import Path
 
 from benchmarks.measuring import PLAIN, WAYS, Timing, watched
 from benchmarks.running import paths_parser
-from benchmarks.speed import blip, chat, engine, files, labelling, layouts, pairing, pictures, templates, training
-from benchmarks.workloads import PHOTOS, SCENES, Workload
+from benchmarks.speed import (
+    blip,
+    chat,
+    engine,
+    files,
+    labelling,
+    layouts,
+    pairing,
+    pictures,
+    plain_pictures,
+    templates,
+    training,
+)
+from benchmarks.workloads import COLLECTIONS, PHOTOS, SCENES, Workload
 
 _DATA, _MODELS = ("slice", "everything"), ("slice", "paper size")
 CASES: dict[Callable[[Workload], Iterable[Timing]], Iterable[str]] = {
@@ -22,6 +34,7 @@ CASES: dict[Callable[[Workload], Iterable[Timing]], Iterable[str]] = {
     layouts.importing_layouts: layouts.SIZES,
     pairing.augmenting: _DATA,
     pairing.balancing: _DATA,
+    pairing.balancing_by_rules: _DATA,
     pairing.nouns: _DATA,
     pairing.composition: _DATA,
     pairing.paraphrases: _DATA,
@@ -38,6 +51,11 @@ CASES: dict[Callable[[Workload], Iterable[Timing]], Iterable[str]] = {
     labelling.evaluation: _MODELS,
     files.exporting: _DATA,
     files.reporting: _DATA,
+    plain_pictures.importing_pictures: COLLECTIONS,
+    plain_pictures.previews: COLLECTIONS,
+    plain_pictures.augmenting_pictures: COLLECTIONS,
+    plain_pictures.steps: COLLECTIONS,
+    plain_pictures.sharing: COLLECTIONS,
 }
 
 
@@ -80,7 +98,7 @@ def main() -> None:
                 print(name, *found, sep="; ", file=sys.stderr)
             workload.clean()
     finally:  # A run that stops still shows what it has measured.
-        print("| Feature | Input | A second | Plain | Command | Function | `map` | GB | Notes |")
+        print("| Feature | Input | Items | Plain | Command | Function | `map` | GB | Notes |")
         print("|---|---|---|--:|--:|--:|--:|--:|---|")
         for by_input in results.values():
             for name, timings in by_input.items():

@@ -6,16 +6,26 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pyarrow.parquet as pq
+from huggingface_hub import cached_assets_path
+from PIL import ExifTags, Image
 
 from benchmarks.measuring import Run, command
+from kddaug_hf.models import picture_cache
 
 SLICES = {"slice": ["--images", "7800"], "everything": ["--everything"], "paper size": ["--paper-size"]}
 PHOTOS = {"10 photos": 10, "100 photos": 100}
 SCENES = {"7,000 scenes": 7_000, "70,000 scenes": 70_000}
+COLLECTIONS = {"1,000 pictures": 1_000, "10,000 pictures": 10_000}
 _MOST_ROWS = {"slice": 400_000, "everything": 4_000_000}
 
 
@@ -42,6 +52,17 @@ class Workload:
     def clean(self) -> None:
         shutil.rmtree(self.folder / "scratch", ignore_errors=True)
 
+    @contextmanager
+    def empty_picture_cache(self) -> Iterator[Path]:
+        """For this process and the commands that it starts, which would otherwise only read what was cached before."""
+        folder = self.new_folder()
+        in_folder = partial(cached_assets_path, assets_dir=folder)
+        with (
+            patch.dict(os.environ, HF_ASSETS_CACHE=str(folder)),
+            patch.object(picture_cache, "cached_assets_path", in_folder),
+        ):
+            yield folder
+
     def copy(self, corpus: Path, *caches: str) -> Path:
         """A copy of `corpus` in which only the steps named by `caches` are already done."""
 
@@ -52,9 +73,13 @@ class Workload:
 
     @property
     def source(self) -> Path:
-        return self._kept(
-            "source", self._slice if self.name in SLICES else self._photos if self.name in PHOTOS else self._scenes
-        )
+        if self.name in SLICES:
+            return self._kept("source", self._slice)
+        if self.name in PHOTOS:
+            return self._kept("source", self._photos)
+        if self.name in COLLECTIONS:
+            return self._kept("source", self._collection)
+        return self._kept("source", self._scenes)
 
     @property
     def corpus(self) -> Path:
@@ -97,6 +122,25 @@ class Workload:
             shutil.copy(given / name, out)
         lines = (given / "metadata.jsonl").read_text().splitlines(keepends=True)
         (out / "metadata.jsonl").write_text("".join(line for line in lines if json.loads(line)["file_name"] in chosen))
+
+    def _collection(self, out: Path) -> None:
+        """Small made-up photos with a camera's metadata. Half have three real questions each, none asked twice."""
+        asked = pq.read_table(self.shared / "data/coco/questions.parquet", columns=["question", "answers"]).to_pydict()
+        questions = iter(dict(zip(asked["question"], asked["answers"], strict=True)).items())
+        metadata = Image.Exif()
+        metadata[ExifTags.Base.Artist] = "a photographer"
+        (out / "unlabelled").mkdir(parents=True)
+        with (out / "metadata.jsonl").open("w") as table:
+            for number in range(COLLECTIONS[self.name]):
+                cells = np.random.default_rng(number).integers(0, 256, (6, 8, 3), np.uint8)
+                photo = Image.fromarray(cells).resize((128, 96), Image.Resampling.BILINEAR)
+                name = f"photo{number}.jpg"
+                if number % 2:
+                    photo.save(out / "unlabelled" / name, exif=metadata)
+                    continue
+                photo.save(out / name, exif=metadata)
+                for question, answers in islice(questions, 3):
+                    print(json.dumps({"file_name": name, "question": question, "answer": answers[0]}), file=table)
 
     def _scenes(self, out: Path) -> None:
         """CLEVR's scenes, repeated under new names, which gives each copy its own draws."""

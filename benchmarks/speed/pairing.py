@@ -56,6 +56,14 @@ def balancing(data: Workload) -> Iterator[Timing]:
     yield timing("`augment`, `balanced`", "rows", COMMAND, run.result["rows"], run, f"{run.result['rows']:,} rows")
 
 
+def balancing_by_rules(data: Workload) -> Iterator[Timing]:
+    """All the work that is the recipe's own: no model is trained or asked."""
+    run = command("augment", data.copy(data.corpus), rules_only=True)
+    rows = run.result["rows"]
+    yield timing("`augment`, `balanced`, `--rules-only`", "rows", COMMAND, rows, run, f"{rows:,} rows")
+    yield timing("Nouns", "questions", COMMAND, run.result["steps"][0]["rows_in"], run.step("nouns"))
+
+
 def nouns(data: Workload) -> Iterator[Timing]:
     import spacy
 
