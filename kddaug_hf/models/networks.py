@@ -3,7 +3,7 @@
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig
 
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.hardware import compute_dtype
+from kddaug_hf.hardware import compute_dtype, number_format
 from kddaug_hf.models import blip
 from kddaug_hf.models.answering import AnsweringNetwork
 from kddaug_hf.models.chat.network import ChatNetwork
@@ -24,8 +24,9 @@ def is_answering_network(name: str) -> bool:
 def load_network(name: str, precision: str | None = None, picture_size: int | None = None) -> AnsweringNetwork:
     """The untuned network at a Hub id or in a folder, on this process's device."""
     dtype = compute_dtype(precision)
+    int8_pictures = number_format(precision) == "int8"
     if load_part(AutoConfig, name, HINT).model_type != "blip":
         return ChatNetwork(name, dtype, picture_size)
     if picture_size is not None:
         raise KddaugError(f"{name} sees pictures at one fixed size; leave out --picture-size.")
-    return blip.BlipNetwork(name, dtype)
+    return blip.BlipNetwork(name, dtype, int8_pictures)

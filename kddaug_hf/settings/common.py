@@ -14,7 +14,10 @@ class SeedSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class PrecisionSettings(Settings):
     precision: str | None = option(
-        None, "number format (default: bf16 where the hardware computes it natively)", choices=("fp32", "bf16")
+        None,
+        "number format; int8 is fp32, except that BLIP encodes pictures with 8-bit integers "
+        "(default: bf16 where the hardware computes it natively, else int8 on an x86 CPU, else fp32)",
+        choices=("fp32", "bf16", "int8"),
     )
 
 

@@ -1,6 +1,7 @@
 """BLIP as an `AnsweringNetwork`."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ from kddaug_hf.models.blip.layers import encode_pixels
 from kddaug_hf.models.blip.questions import PictureQuestions, QuestionEncoder, Tokens
 from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.models.fast_products import fast_products
+from kddaug_hf.models.int8_products import Int8Products
 from kddaug_hf.models.picture_cache import PictureCache
 from kddaug_hf.models.pretrained import load_frozen, load_processor, revision_of
 from kddaug_hf.models.prompts import asked_rows, question_text
@@ -46,22 +48,29 @@ _TUNED_PARTS = (
 
 
 class BlipNetwork:
-    """The `BlipForQuestionAnswering` model called `name`, with its weights in `dtype`."""
+    """The `BlipForQuestionAnswering` model called `name`, with its weights in `dtype`.
+
+    With `int8_pictures`, the vision tower of a float32 model on a CPU multiplies 8-bit integers.
+    """
 
     kind = "blip"
     defaults = TuningDefaults(epochs=6, learning_rate=1e-3, batch_size=32, rows_per_picture=4)
 
-    def __init__(self, name: str, dtype: torch.dtype) -> None:
+    def __init__(self, name: str, dtype: torch.dtype, int8_pictures: bool = False) -> None:
         self.module = load_frozen(BlipForQuestionAnswering, name, _HINT, dtype)
         self.processor = load_processor(name, _HINT)
         self.processor_options: dict[str, Any] = {}
         self.identity = digest(self.kind, revision_of(name), dtype, self.module.device.type)
+        self.int8_pictures = int8_pictures
+        if int8_pictures:
+            self.identity = digest(self.identity, Int8Products.identity)
         layers = self.module.config.text_config.num_hidden_layers
         frozen_layers = round(_FROZEN_SHARE * layers)
         self.lora_targets = _lora_targets(frozen_layers, layers)
         self.is_tuned = False
         self._dtype = dtype
         self._fast_products = partial(fast_products, self.module.device, dtype)
+        self._picture_products = Int8Products(self.module.vision_model) if int8_pictures else nullcontext()
         self._encoded_pictures = PictureCache(self.identity)
         self._encode_questions = QuestionEncoder(self.module.text_encoder, frozen_layers)
 
@@ -71,7 +80,7 @@ class BlipNetwork:
 
         def encode() -> dict[str, Tensor]:
             pixels = self.processor.image_processor(pictures[image], return_tensors="pt")["pixel_values"]
-            with self._fast_products():
+            with self._fast_products(), self._picture_products:
                 return {"patches": encode_pixels(self.module.vision_model, pixels.to(self.module.device, self._dtype))}
 
         return self._encoded_pictures.get(pictures.digest_of(image), encode)["patches"].to(self.module.device)
