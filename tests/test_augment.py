@@ -3,7 +3,7 @@ import shutil
 
 import pyarrow.compute as pc
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import Phase, assume, given, settings
 
 import kddaug_hf
 from kddaug_hf import Corpus, KddaugError, augment
@@ -15,7 +15,7 @@ from strategies import rows_about, scenes_of
 
 
 @pytest.mark.parametrize("recipe", ["basic", "balanced"])
-@settings(max_examples=10)
+@settings(max_examples=10, phases=[Phase.generate])  # Shrinking a failure would train hundreds of teachers.
 @given(
     rows_about(range(1, 6), least=8),
     scenes_of(range(1, 6), least=2),
