@@ -10,6 +10,7 @@ import torch
 
 from kddaug_hf.arrays import count_values
 from kddaug_hf.corpus.features import FeatureStore
+from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.corpus.store import Corpus
 from kddaug_hf.corpus.targets import Prior
 from kddaug_hf.corpus.vocabularies import frequent_answers, question_words, questions_and_answers
@@ -94,7 +95,9 @@ class UpDnStudent(ClassifierStudent):
     def _css_examples(self, corpus: Corpus, rows: pa.Table, settings: TrainSettings) -> FeatureExamples:
         data = TrainingSet(corpus)
         tagged = data.rows_with_nouns
-        rows = tagged.take(pc.index_in(rows["question_id"], tagged["question_id"].combine_chunks()))
+        found = tagged["nouns"].take(pc.index_in(rows["question_id"], tagged["question_id"].combine_chunks()))
+        # A row that a reviewer fixed is not among the source's, and brings its own nouns.
+        rows = with_columns(rows, nouns=pc.coalesce(found, rows["nouns"], pa.scalar([], found.type)))
         objects = corpus.batches("objects", columns=["image_id", "names"], rows=4096)
         if not corpus.configs["objects"].get("aligned", True):  # These objects are not the features' regions.
             objects = iter(())
