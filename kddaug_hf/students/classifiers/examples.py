@@ -74,6 +74,7 @@ class FeatureExamples(Examples):
 
     def losses(self, batch: Batch, random: np.random.Generator) -> Iterator[Tensor]:
         # Only the large tensors move. The networks plan their work from the small ones, on the CPU.
-        batch.inputs["features"] = batch.inputs["features"].to(self._device, non_blocking=True).to(self._dtype)
-        batch.targets = batch.targets.to(self._device, non_blocking=True)
+        is_pinned = self._device.type == "cuda"  # From other memory, a copy that does not wait may read freed data.
+        batch.inputs["features"] = batch.inputs["features"].to(self._device, non_blocking=is_pinned).to(self._dtype)
+        batch.targets = batch.targets.to(self._device, non_blocking=is_pinned)
         return self.objective(self.network, batch, random)
