@@ -23,6 +23,7 @@ from kddaug_hf.corpus.features import FeatureStore
 from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
 from kddaug_hf.settings.training import ModelSettings
+from kddaug_hf.students.engine.levels import NONE, plan
 from kddaug_hf.students.kinds import open_teacher
 from kddaug_hf.training import trainer
 from shapes import write_clevr
@@ -43,19 +44,21 @@ def corpus(made, tmp_path):
     return shutil.copytree(made, tmp_path / "corpus")
 
 
-@pytest.mark.parametrize(("compact", "pixels"), [(False, False), (True, False), (True, True), (False, True)])
-def test_batched_modules_give_the_outputs_and_gradients_of_one_sample_at_a_time(made, compact, pixels):
+@pytest.mark.parametrize("design", ["", "compact", "compact pixels", "pixels", "selects_objects"])
+def test_batched_modules_give_the_outputs_and_gradients_of_one_sample_at_a_time(made, design):
     torch.manual_seed(0)
     rows = Corpus(made).table("templates").slice(0, 90)
     programs = program_texts(rows["program"]).to_pylist()
     nodes = {(name, len(inputs)) for text in programs for name, inputs in map(parse_node, split_nodes(text))}
     unary, binary = (sorted(name for name, inputs in nodes if (inputs == 2) == joins) for joins in (False, True))
-    side = 16 if pixels else 4
-    model = (
-        Engine(EngineConfig(unary[1:], binary, ["a", "b", "c"], (3, side, side), 6, compact, pixels)).double().eval()
-    )
+    side = 16 if "pixels" in design else 4
+    config = EngineConfig(unary[1:], binary, list("abc"), (3, side, side), 6, **dict.fromkeys(design.split(), True))
+    model = Engine(config).double().eval()
     ids, features, images = model.tokenize(programs), torch.randn(5, 3, side**2).double(), torch.arange(90) // 18
     assert binary
+    if config.selects_objects:
+        features *= torch.rand(5, 1, side**2) < torch.arange(5)[:, None, None] / 6  # The first image has no object.
+        torch.nn.init.normal_(model.selections.rules, std=0.2)
 
     def with_gradients(logits):
         return logits, torch.autograd.grad(logits.square().sum(), list(model.parameters()))
@@ -64,13 +67,22 @@ def test_batched_modules_give_the_outputs_and_gradients_of_one_sample_at_a_time(
     torch.testing.assert_close(batched, with_gradients(engine_forward(model, ids, features[images])))
 
 
-def test_the_engine_learns_to_count_and_loads_through_auto_model(tmp_path):
+def test_a_node_with_time_to_spare_waits_for_its_modules_next_call():
+    long, short = [[0, NONE, NONE], [1, 0, NONE], [2, 1, NONE]], [[2, NONE, NONE]]
+    levels, roots = plan([long, short], [0, 1])
+    assert [[node[0] for node in level] for level in levels] == [[0], [1], [2, 2]]
+    assert roots == [(3, 0), (3, 1)]
+
+
+@pytest.mark.parametrize("compact", [True, None])
+def test_the_engine_learns_to_count_and_loads_through_auto_model(tmp_path, compact):
     import_corpus(write_clevr(tmp_path / "source", 300), corpus := tmp_path / "corpus")
-    train(corpus, tmp_path / "model", backbone="attributes", max_steps=300, batch_size=32)
+    train(corpus, tmp_path / "model", backbone="attributes", compact=compact, max_steps=300, batch_size=32)
     scores = evaluate(tmp_path / "model", corpus)
     # The commonest count scores under 50, and a trained engine 100.
     assert scores["overall"] == scores["by_question_type"]["count"] == scores["by_length"]["1-5"] > 75
-    assert isinstance(AutoModel.from_pretrained(tmp_path / "model"), Engine)
+    model = AutoModel.from_pretrained(tmp_path / "model")
+    assert isinstance(model, Engine) and model.config.selects_objects == (compact is None)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from kddaug_hf.models.scores import StudentOutput
 from kddaug_hf.students.engine.levels import NONE
 from kddaug_hf.students.engine.modules import Bank, gated, pooled
 from kddaug_hf.students.engine.network import Engine
+from kddaug_hf.students.engine.selections import LEAST_TOTAL, SHARPNESS, START, Selections
 
 
 class PlainEngine(nn.Module):
@@ -25,6 +26,9 @@ class PlainEngine(nn.Module):
 
 def engine_forward(model: Engine, input_ids: Tensor, features: Tensor) -> Tensor:
     """The engine's logits, with one sample's modules run at a time. features: (rows, channels, cells)."""
+    if model.config.selects_objects:
+        samples = zip(input_ids.tolist(), features, strict=True)
+        return torch.stack([_select_and_answer(model.selections, program, grid) for program, grid in samples])
 
     def own(bank: Bank) -> list[tuple[Tensor, Tensor]]:
         """Each module's weights, as if they were parameters of their own."""
@@ -47,3 +51,23 @@ def engine_forward(model: Engine, input_ids: Tensor, features: Tensor) -> Tensor
                 outputs.append(F.relu(x + F.conv2d(hidden, second[module][0], second[module][1], padding=1)))
         roots.append(outputs[-1])
     return model.classify(torch.cat(roots).permute(0, 2, 3, 1))
+
+
+def _select_and_answer(model: Selections, program: list[list[int]], grid: Tensor) -> Tensor:
+    """One program's logits, from an engine that selects objects. grid: (channels, cells)."""
+    objects = grid.T[grid.any(0)]
+
+    def mean(selected: Tensor) -> Tensor:
+        return selected @ objects / (selected.sum() + LEAST_TOTAL)
+
+    outputs: list[Tensor] = []
+    for module, one, other in (node for node in program if node[0] != NONE):
+        first = objects.new_ones(len(objects)) if one == NONE else outputs[one]
+        second = objects.new_zeros(len(objects)) if other == NONE else outputs[other]
+        seen = torch.stack([objects, objects - mean(first), objects * mean(first)])
+        scores = torch.einsum("voc,vkc->ok", seen, model.rules[module]) + model.rule_bias[module]
+        cases = torch.stack([(1 - first) * (1 - second), first * (1 - second), (1 - first) * second, first * second], 1)
+        outputs.append((cases * torch.sigmoid(SHARPNESS * scores + torch.tensor(START))).sum(1))
+    left, right = (torch.cat([mean(selected), selected.sum()[None]]) for selected in (first, second))
+    facts = torch.cat([left, right, (left - right).abs()])
+    return model.classifier(F.relu(F.linear(facts, model.readers[module], model.reader_bias[module])))

@@ -16,13 +16,15 @@ from kddaug_hf.scenes.programs import parse_node, program_texts, split_nodes
 from kddaug_hf.students.engine.levels import NONE, gather, plan
 from kddaug_hf.students.engine.modules import Bank, gated, pooled
 from kddaug_hf.students.engine.pixel_stem import CELL, CHANNELS, PixelStem
+from kddaug_hf.students.engine.selections import Selections
 
 
 class EngineConfig(PreTrainedConfig):
     """`unary` and `binary` name the modules. `grid` is the input's (channels, height, width).
 
     A `compact` engine has gated 1x1 modules and a pooled classifier, which learn in minutes on a CPU. With
-    `pixels`, the stem first shrinks a picture to an eighth of its side.
+    `pixels`, the stem first shrinks a picture to an eighth of its side. With `selects_objects`, each cell is an
+    object or all zeros, and the modules select among the objects instead of changing maps.
     """
 
     model_type = "kddaug-engine"
@@ -36,10 +38,12 @@ class EngineConfig(PreTrainedConfig):
         hidden_size: int = 128,
         compact: bool = False,
         pixels: bool = False,
+        selects_objects: bool = False,
         **kwargs: Any,
     ) -> None:
         self.unary, self.binary, self.answers, self.grid = list(unary), list(binary), list(answers), list(grid)
         self.hidden_size, self.compact, self.pixels = hidden_size, compact, pixels
+        self.selects_objects = selects_objects
         super().__init__(**kwargs)
 
     @property
@@ -54,14 +58,21 @@ class Engine(PreTrainedModel):
 
     def __init__(self, config: EngineConfig) -> None:
         super().__init__(config)
+        # The last module stands in for any that training never met.
+        modules = len(config.binary) + len(config.unary) + 1
+        if config.selects_objects:
+            self.selections = Selections(modules, config.grid[0], config.hidden_size, len(config.answers))
+        else:
+            self._add_convolutions(config, modules)
+        self.post_init()
+
+    def _add_convolutions(self, config: EngineConfig, modules: int) -> None:
         width, kernel = config.hidden_size, 1 if config.compact else 3
         self.shrink = PixelStem() if config.pixels else nn.Identity()
         channels, side = (CHANNELS, CELL) if config.pixels else (config.grid[0], 1)
         stem = [nn.Conv2d(inputs, width, kernel, padding="same") for inputs in (channels + 2 * config.compact, width)]
         self.stem = nn.Sequential(stem[0], nn.ReLU(), stem[1], nn.ReLU())
 
-        # The last module stands in for any that training never met.
-        modules = len(config.binary) + len(config.unary) + 1
         self.join = Bank(max(1, len(config.binary)), 2 * width, width, 1, gain=0.7)
         self.first = Bank(modules, 2 * width if config.compact else width, width, kernel)
         self.second = Bank(modules, width, width + 2 * config.compact, kernel, gain=0.1)
@@ -72,11 +83,10 @@ class Engine(PreTrainedModel):
         self.classifier = nn.Sequential(
             nn.Linear(inputs, 8 * width), nn.ReLU(), nn.Linear(8 * width, len(config.answers))
         )
-        self.post_init()
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, Bank | PixelStem | nn.Linear):
+        if isinstance(module, Bank | PixelStem | Selections | nn.Linear):
             module.reset_parameters()
         elif isinstance(module, nn.Conv2d) and module.bias is not None:
             nn.init.kaiming_normal_(module.weight)
@@ -134,6 +144,8 @@ class Engine(PreTrainedModel):
         """input_ids: from `tokenize`. features: (images, channels, cells). image_index: (rows,), each row's image."""
         images = range(len(input_ids)) if image_index is None else image_index.tolist()
         levels, roots = plan(input_ids.tolist(), images)
+        if self.config.selects_objects:
+            return StudentOutput(logits=self.selections(features, levels, roots))
         maps = [self.see(features)]
         join, first, second = (bank.bound(maps[0].dtype) for bank in (self.join, self.first, self.second))
         context = self.context and self.context.bound(maps[0].dtype)

@@ -34,6 +34,7 @@ from kddaug_hf.training.randomness import seeded
 
 _PAPER_ROWS, _PAPER_WIDTH, _PAPER_EPOCHS = 30_000, 128, 20
 _COMPACT_WIDTH = 32
+_SELECTING_WIDTH = 64
 _BATCH_SIZE = 64
 
 
@@ -47,11 +48,24 @@ class _Defaults(NamedTuple):
 
 
 def _defaults(config: EngineConfig) -> _Defaults:
+    if config.selects_objects:
+        return _Defaults(1e-2, 4, 1600, ((0.12, 0.15), (0.3, 0.5)))
     if not config.compact:
         return _Defaults(1e-4, 10)
     if config.pixels:  # It must learn to see first.
         return _Defaults(2e-3, 8, 8000, ((0.45, 0.15), (0.6, 0.5)))
     return _Defaults(3e-3, 4, 3200, ((0.12, 0.15), (0.3, 0.5)))
+
+
+def _design(backbone: str, rows: int, settings: TrainSettings) -> dict[str, Any]:
+    """The kind and the width of the engine for so many `rows` on this `backbone`, as keywords of its config."""
+    compact = settings.compact
+    if compact is None and backbone == ATTRIBUTES:
+        return {"selects_objects": True, "hidden_size": settings.hidden_size or _SELECTING_WIDTH}
+    if compact is None:
+        compact = backbone == PIXELS or rows < _PAPER_ROWS
+    width = settings.hidden_size or (_COMPACT_WIDTH if compact else _PAPER_WIDTH)
+    return {"compact": compact, "pixels": backbone == PIXELS, "hidden_size": width}
 
 
 def one_answer(network: nn.Module, batch: Batch, random: np.random.Generator) -> Iterator[Tensor]:
@@ -115,13 +129,10 @@ class EngineStudent(ClassifierStudent):
         unary = sorted(name for name, is_binary in modules if not is_binary)
         binary = sorted(name for name, is_binary in modules if is_binary)
         answers = frequent_answers(questions_and_answers(corpus, configs)[1], settings.min_answer_count or 1)
-        source, compact = corpus.configs["grid"]["model"]["name"], settings.compact
-        if compact is None:
-            compact = source in (PIXELS, ATTRIBUTES) or len(rows) < _PAPER_ROWS
-        width = settings.hidden_size or (_COMPACT_WIDTH if compact else _PAPER_WIDTH)
-        grid = FeatureStore(corpus, "grid").shape
+        source, grid = corpus.configs["grid"]["model"]["name"], FeatureStore(corpus, "grid").shape
+        config = EngineConfig(unary, binary, answers, grid, **_design(source, len(rows), settings))
         with seeded(settings.seed):
-            return cls(Engine(EngineConfig(unary, binary, answers, grid, width, compact, pixels=source == PIXELS)))
+            return cls(Engine(config))
 
     def describe(self, corpus: Corpus) -> dict[str, Any]:
         return {"title": "Execution engine", "objective": "engine", **super().describe(corpus)}
