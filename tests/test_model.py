@@ -6,11 +6,15 @@ from transformers import AutoModel
 
 from benchmarks.plain.updn import PlainUpDn
 from kddaug_hf import UpDn, UpDnConfig
+from kddaug_hf.models.fast_products import fast_products
 from kddaug_hf.models.scores import StudentOutput
+from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.students.classifiers.vocabularies import SPECIAL_WORDS
 from kddaug_hf.students.updn.css import counterfactual_targets, critical_regions, critical_word
 from kddaug_hf.students.updn.layers import rnn_precision
 from kddaug_hf.students.updn.objectives import lmh_loss
+from kddaug_hf.students.updn.sparse_inputs import SparseInputLinear
+from kddaug_hf.students.updn.student import UpDnStudent
 from sources import run_python
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
@@ -103,3 +107,36 @@ def test_critical_regions_are_top_contributors_among_the_nine_best_hinted():
 
 def test_counterfactual_targets_lose_the_top_five_predictions():
     assert counterfactual_targets(torch.ones(1, 7), torch.arange(7.0)[None]).tolist() == [[1, 1, 0, 0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("densities", [[0.0], [1.0], [0.1], [0, 0.05, 0.3, 0.9]])
+def test_skipping_zeros_leaves_a_layers_outputs_as_they_are(densities):
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(400, 200).requires_grad_(False)
+    inputs = torch.randn(50, 400) * (torch.rand(50, 400) < torch.tensor(densities).repeat(400 // len(densities)))
+    inputs[[0, 7, -1]] = 0
+    with fast_products(inputs.device, inputs.dtype):
+        torch.testing.assert_close(SparseInputLinear(layer)(inputs), layer(inputs))
+
+
+def test_wide_layers_train_with_the_plain_ways_gradients():
+    torch.manual_seed(0)
+    sizes = {"feature_size": 256, "word_size": 5, "hidden_size": 256, "attention_dropout": 0, "classifier_dropout": 0}
+    model = UpDn(UpDnConfig([*SPECIAL_WORDS, *"abc"], question_branch=True, **sizes)).train()
+    ids, _, real, index, _ = inputs_for(20, 3)
+    inputs = (ids.repeat(2, 1), torch.randn(3, 4, 256), real.repeat(2, 1), index.repeat(2))
+
+    def gradients(network):
+        loss = sum(logits.sin().mean() for logits in network(*inputs).values())
+        return torch.autograd.grad(loss, list(model.parameters()))
+
+    torch.testing.assert_close(gradients(model), gradients(PlainUpDn(model)), atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("feature_size", "first_rate"), [(86, 1), (2048, 1 / 200)])
+def test_the_rate_rises_slowly_on_wide_features_however_short_the_phase(feature_size, first_rate):
+    student = UpDnStudent(UpDn(UpDnConfig(feature_size=feature_size, hidden_size=4)))
+    settings = TrainSettings(schedule="mixed")
+    for phase in (student.first_phase(settings, 1000), student.second_phase(settings, 1000, 3000)):
+        assert phase.rate_factor(0, 40) == first_rate
+        assert phase.rate_factor(200, 1000) == 1

@@ -3,8 +3,6 @@
 import inspect
 import sys
 import uuid
-from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
@@ -25,7 +23,13 @@ from kddaug_hf.models.storage import StoredModel
 from kddaug_hf.settings.training import ModelSettings, TrainSettings
 from kddaug_hf.students.classifiers.defaults import hidden_size
 from kddaug_hf.students.classifiers.student import ClassifierStudent
-from kddaug_hf.students.classifiers.vocabularies import SPECIAL_WORDS, all_configs, new_classes, word_ids, word_limit
+from kddaug_hf.students.classifiers.vocabularies import (
+    SPECIAL_WORDS,
+    QuestionReader,
+    all_configs,
+    new_classes,
+    word_limit,
+)
 from kddaug_hf.training.randomness import seeded
 
 
@@ -93,22 +97,12 @@ def student_class(student: Any) -> Any:
     return found
 
 
-class _OwnNetwork(nn.Module):
+class _OwnNetwork(QuestionReader, nn.Module):
     """Gives `model` each row's `input_ids`, `features` and `region_mask`, and takes its logits."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model, self.config = model, model.config
-
-    @cached_property
-    def _word_ids(self) -> dict[str, int]:
-        return {word: i for i, word in enumerate(self.config.words)}
-
-    def texts(self, rows: pa.Table) -> pa.ChunkedArray:
-        return rows["question"]
-
-    def tokenize(self, questions: Sequence[str]) -> Tensor:
-        return word_ids(questions, self._word_ids, self.config.max_words)
 
     def forward(
         self, input_ids: Tensor, features: Tensor, region_mask: Tensor, image_index: Tensor, **_: Any

@@ -13,6 +13,7 @@ class Phase:
     micro_batch_size: int | None = None  # Most rows that go through the network at once; their gradients add up.
     gradient_norm: float = 0.25  # Larger gradients are scaled down to this.
     warmup_share: float = 0  # First share of the steps, over which the rate rises from zero.
+    warmup_steps: int = 0  # The rate rises over at least this many steps, however short the phase is.
     decay_share: float = 0.5  # Last share of the steps, over which it falls to zero.
     max_steps: int | None = None
     name: str = "original"
@@ -28,6 +29,6 @@ class Phase:
 
     def rate_factor(self, step: int, steps: int) -> float:
         """The share of the learning rate that applies at `step` of `steps`."""
-        rising = (step + 1) / max(1, self.warmup_share * steps)
+        rising = (step + 1) / max(1, self.warmup_share * steps, self.warmup_steps)
         falling = (steps - step) / max(1, self.decay_share * steps)
         return min(1, rising, falling)

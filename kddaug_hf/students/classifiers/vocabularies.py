@@ -1,6 +1,8 @@
 """The words and answers that a new classifier knows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +21,27 @@ MAX_WORDS = 14
 _LONGEST_LIMIT = 64
 
 
-def word_ids(questions: Sequence[str], ids: Mapping[str, int], longest: int) -> Tensor:
-    """(questions, longest), cut or padded on the right."""
-    table = np.full((len(questions), longest), PAD, np.int64)
-    for row, question in zip(table, questions, strict=True):
-        known = [ids.get(word, UNKNOWN) for word in words(question)[:longest]] or [UNKNOWN]
-        row[: len(known)] = known
-    return torch.from_numpy(table)
+class QuestionReader:
+    """Gives a network `texts` and `tokenize`, by the `words` and `max_words` of its `config`."""
+
+    config: Any
+
+    @cached_property
+    def _word_ids(self) -> dict[str, int]:
+        return {word: i for i, word in enumerate(self.config.words)}
+
+    def texts(self, rows: pa.Table) -> pa.ChunkedArray:
+        """What `tokenize` takes for each row."""
+        return rows["question"]
+
+    def tokenize(self, questions: Sequence[str]) -> Tensor:
+        """The `input_ids` of `questions`, cut or padded on the right: (questions, max_words)."""
+        ids, longest = self._word_ids, self.config.max_words
+        table = np.full((len(questions), longest), PAD, np.int64)
+        for row, question in zip(table, questions, strict=True):
+            known = [ids.get(word, UNKNOWN) for word in words(question)[:longest]] or [UNKNOWN]
+            row[: len(known)] = known
+        return torch.from_numpy(table)
 
 
 def word_limit(rows: pa.Table) -> int:

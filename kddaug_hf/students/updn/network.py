@@ -2,17 +2,17 @@
 
 import copy
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
+from kddaug_hf.models.fast_products import fast_products
 from kddaug_hf.models.scores import StudentOutput
-from kddaug_hf.students.classifiers.vocabularies import MAX_WORDS, SPECIAL_WORDS, word_ids
+from kddaug_hf.students.classifiers.vocabularies import MAX_WORDS, SPECIAL_WORDS, QuestionReader
 from kddaug_hf.students.updn.layers import NormedLinear, RowsByImage, final_states
 
 _HE_GAIN = 6**0.5
@@ -82,7 +82,7 @@ class QuestionBranch(nn.Module):
         return mask.float(), self.classifier(mask).float()
 
 
-class UpDn(PreTrainedModel):
+class UpDn(QuestionReader, PreTrainedModel):
     """Attends over an image's regions with a question, and scores every answer."""
 
     config_class = UpDnConfig
@@ -114,18 +114,6 @@ class UpDn(PreTrainedModel):
         elif isinstance(module, NormedLinear | nn.Embedding | nn.GRU | nn.Linear):
             module.reset_parameters()
 
-    @cached_property
-    def _word_ids(self) -> dict[str, int]:
-        return {word: i for i, word in enumerate(self.config.words)}
-
-    def texts(self, rows: pa.Table) -> pa.ChunkedArray:
-        """What `tokenize` takes for each row."""
-        return rows["question"]
-
-    def tokenize(self, questions: Sequence[str]) -> Tensor:
-        """The `input_ids` of `questions`, cut to the model's limit: (questions, max_words)."""
-        return word_ids(questions, self._word_ids, self.config.max_words)
-
     def forward(
         self,
         input_ids: Tensor,
@@ -145,10 +133,17 @@ class UpDn(PreTrainedModel):
         The probes, (rows, words) and (rows, regions), are zeros. A gradient with respect to one equals the
         gradient with respect to each word's or region's vector, summed over dimensions, at far less cost.
         """
-        state = final_states(self.gru, self.embedding, input_ids, word_probe)
-        output = self.answer(self._project(state), features, region_mask, image_index, question_type_ids, region_probe)
-        if self.question_branch is not None and self.training:
-            output["mask_logits"], output["question_logits"] = self.question_branch(state)
+        rows = torch.arange(len(input_ids))
+        if word_probe is None:  # Rows that ask the same question share its encoding.
+            input_ids, rows = _distinct_rows(input_ids)
+        rows = rows.to(self.device)
+        with fast_products(self.device, self.dtype):
+            state = final_states(self.gru, self.embedding, input_ids, word_probe)
+            questions = self._project(state).index_select(0, rows)
+            output = self.answer(questions, features, region_mask, image_index, question_type_ids, region_probe)
+            if self.question_branch is not None and self.training:
+                guesses = (logits.index_select(0, rows) for logits in self.question_branch(state))
+                output["mask_logits"], output["question_logits"] = guesses
         return output
 
     def encode_questions(self, input_ids: Tensor) -> Tensor:
@@ -214,6 +209,12 @@ class UpDn(PreTrainedModel):
             if isinstance(layer, nn.Embedding | nn.GRU | nn.Linear):
                 layer.to(dtype)
         return model.requires_grad_(False)
+
+
+def _distinct_rows(ids: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct rows of `ids`, and each row's position among them."""
+    distinct, positions = np.unique(ids.cpu().numpy(), axis=0, return_inverse=True)
+    return torch.from_numpy(distinct), torch.from_numpy(positions.ravel())
 
 
 AutoConfig.register(UpDnConfig.model_type, UpDnConfig, exist_ok=True)

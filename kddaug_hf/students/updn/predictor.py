@@ -1,6 +1,7 @@
 """Running a trained UpDn over many pairs."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +16,12 @@ from kddaug_hf.hardware import compute_dtype
 from kddaug_hf.models.fast_products import fast_products
 from kddaug_hf.students.classifiers.teacher import ClassifierTeacher, best_candidates
 from kddaug_hf.students.updn.network import UpDn
+from kddaug_hf.students.updn.sparse_inputs import SparseInputLinear
 from kddaug_hf.teachers.base import Candidate
 
 BATCH = 2048
 _MOST_IMAGES = 256
+_LEAST_SPARSE_WEIGHTS = 500_000  # In a smaller layer, finding the zeros costs as much as skipping them saves.
 
 
 class Predictor(ClassifierTeacher):
@@ -35,6 +38,8 @@ class Predictor(ClassifierTeacher):
         super().__init__(model.frozen(compute_dtype(precision)), features, precision)
         self.has_bias_branch, self.in_domain = model.bias_branch is not None, in_domain
         self.identity = digest(self.identity, in_domain)
+        if self.network.device.type == "cpu" and self.dtype == torch.float32:
+            _skip_zeros(self.network)
         self._row: dict[str, int] = {}
         self._encoded = torch.empty(0, 2 * model.config.hidden_size, dtype=self.dtype, device=self.network.device)
 
@@ -60,22 +65,34 @@ class Predictor(ClassifierTeacher):
         if len(images) > _MOST_IMAGES:
             half = len(pairs) // 2
             return torch.cat([self.logits(pairs.slice(0, half)), self.logits(pairs.slice(half))], 1)
+        self.remember(pairs["question"].unique().to_pylist())
+        # An image with more pairs than regions is cheaper to project before pooling, and any other after it.
+        is_busy = np.bincount(image_index)[image_index] > self.features.shape[0]
+        views = 2 if self.has_bias_branch else 1
+        logits = torch.empty(views, len(pairs), len(self.answers), device=self._encoded.device)
+        for part in (is_busy, ~is_busy):
+            if part.any():
+                output = self._answer(pairs.filter(part))
+                rows = torch.from_numpy(np.flatnonzero(part)).to(logits.device)
+                logits[-1].index_copy_(0, rows, output.logits)
+                if output.bias_logits is not None:
+                    logits[0].index_copy_(0, rows, output.bias_logits.add_(output.logits))
+        return logits
+
+    def _answer(self, pairs: pa.Table) -> Any:
+        image_index, images = factorize(pairs["image_id"])
         question_index, questions = factorize(pairs["question"])
-        self.remember(questions)
         rows = np.array([self._row[question] for question in questions])[question_index]
         features, real = self.features.gather(self.features.positions(images))
         known_types = self.network.config.question_types
         with fast_products(self._encoded.device, self.dtype):
-            output = self.network.answer(
+            return self.network.answer(
                 self._encoded.index_select(0, torch.from_numpy(rows).to(self._encoded.device)),
                 features,
                 real[image_index],
                 torch.from_numpy(image_index),
                 torch.from_numpy(type_ids(known_types, pairs["question_type"])) if self.has_bias_branch else None,
             )
-        if output.bias_logits is None:
-            return output.logits[None]
-        return torch.stack([output.logits + output.bias_logits, output.logits])
 
     def opinion(self, pairs: pa.Table) -> tuple[list[str], Tensor]:
         return self.answers, self.logits(pairs)
@@ -87,3 +104,10 @@ class Predictor(ClassifierTeacher):
     def answer(self, pairs: pa.Table) -> list[list[Candidate]]:
         self.remember(pairs["question"].unique().to_pylist())
         return super().answer(pairs)
+
+
+def _skip_zeros(network: UpDn) -> None:
+    for name in ("classifier_hidden", "classifier"):
+        layer = getattr(network, name)
+        if layer.weight.numel() >= _LEAST_SPARSE_WEIGHTS:
+            setattr(network, name, SparseInputLinear(layer))

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import pyarrow as pa
@@ -29,6 +30,7 @@ from kddaug_hf.students.updn.hints import Hints
 from kddaug_hf.students.updn.network import UpDn, UpDnConfig
 from kddaug_hf.students.updn.predictor import Predictor
 from kddaug_hf.text.lexicon import Lexicon
+from kddaug_hf.training.phase import Phase
 from kddaug_hf.training.randomness import seeded
 
 _TITLES = {
@@ -40,6 +42,8 @@ _TITLES = {
 }
 _WITH_CSS = ("css", "css+")
 _RAREST = 1e-6
+_WIDE_FEATURES = 1024
+_WARMUP_STEPS = 200
 
 
 class UpDnStudent(ClassifierStudent):
@@ -75,6 +79,24 @@ class UpDnStudent(ClassifierStudent):
 
     def describe(self, corpus: Corpus) -> dict[str, Any]:
         return {"title": _TITLES[self.objective], "objective": self.objective, **super().describe(corpus)}
+
+    def first_phase(self, settings: TrainSettings, rows: int) -> Phase:
+        return self._with_warmup(super().first_phase(settings, rows))
+
+    def second_phase(self, settings: TrainSettings, original_rows: int, rows: int) -> Phase | None:
+        phase = super().second_phase(settings, original_rows, rows)
+        if phase is not None and settings.schedule == "mixed":  # A new optimiser starts at the first phase's rate.
+            return self._with_warmup(phase)
+        return phase
+
+    def _with_warmup(self, phase: Phase) -> Phase:
+        """Adamax's first steps move every weight by the whole rate, and the same way if the features share a sign.
+
+        Over thousands of values that switches off nearly all units of the joint embedding, and they stay off.
+        """
+        if self.network.config.feature_size < _WIDE_FEATURES:
+            return phase
+        return replace(phase, warmup_steps=_WARMUP_STEPS)
 
     def for_new_rows(self, corpus: Corpus, configs: list[str], settings: TrainSettings) -> Self:
         grown = copy.copy(self)
