@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 import kddaug_hf
-from benchmarks.measuring import COMMAND, FUNCTION, PLAIN, Run, Timing, command, timed, timing
+from benchmarks.measuring import COMMAND, FUNCTION, PLAIN, Timing, command, timed, timing
 from benchmarks.plain.updn import PlainUpDn
 from benchmarks.workloads import Workload
 from kddaug_hf.corpus.store import Corpus
@@ -43,8 +43,9 @@ def plainly(
     student.network = examples.network = plain(student.network)
     for count in (1, steps):
         plan = replace(phase, rows_per_image=1, max_steps=count)
-        summary = fit(student, examples, plan, torch.float32, data.new_folder())
-    return timing(feature, "rows", PLAIN, summary["rows"], Run(None, summary["seconds"], 0))
+        run = timed(fit, student, examples, plan, torch.float32, data.new_folder())
+    summary = run.result
+    return timing(feature, "rows", PLAIN, summary["rows"], run._replace(seconds=run.busy * summary["seconds"]))
 
 
 def _both(data: Workload, feature: str, kind: str, config: str, **options: Any) -> Iterator[Timing]:
