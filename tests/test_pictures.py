@@ -66,6 +66,26 @@ def test_a_missing_picture_is_never_replaced_by_an_unlabelled_namesake(source, o
     assert list(import_corpus(source, out)["unreadable"]) == ["p1"]
 
 
+def test_a_bare_name_never_means_a_picture_in_a_folder_given_as_unlabelled(out, tmp_path):
+    source = tmp_path / "mine"
+    labelled = save(source / "photos", {"1.png": 1, "2.png": 2})
+    more = save(source / "more", {"1.png": 10, "3.png": 11})
+    rows = [f"{number}.png,What is this?,thing" for number in (1, 2, 3)]
+    (source / "questions.csv").write_text("\n".join(["image,question,answer", *rows]))
+
+    summary = import_corpus(source / "questions.csv", out, unlabelled=more)
+    assert (list(summary["unreadable"]), summary["unlabelled"]) == (["3"], 2)
+    stored = {row["image_id"]: row["image"]["bytes"] for row in Corpus(out).table("images").to_pylist()}
+    assert stored["1"] == (labelled / "1.png").read_bytes()
+
+
+def test_the_folder_given_as_unlabelled_may_hold_the_labelled_pictures_too(out, tmp_path):
+    everything = save(tmp_path / "mine/photos", {"1.png": 1, "2.png": 2})
+    (tmp_path / "mine/questions.csv").write_text("image,question,answer\n1.png,What is this?,thing\n")
+    summary = import_corpus(tmp_path / "mine", out, unlabelled=everything)
+    assert (summary["configs"]["original"], summary["unlabelled"]) == ({"train": 1}, 1)
+
+
 def test_a_wrong_folder_is_named_and_a_forgotten_one_loses_nothing(source, out, tmp_path):
     (tmp_path / "empty").mkdir()
     for name, message in (("nowhere", "does not exist"), ("empty", "no picture in")):

@@ -47,6 +47,7 @@ class Layout:
     attributes_vocab: Path | None = None
     picture_folder: Path | None = None
     folder_was_named: bool = False
+    unlabelled_folders: list[Path] = field(default_factory=list)  # Those given with --unlabelled.
     download: Path | None = None
     table_files: set[Path] = field(default_factory=set)
 
@@ -65,7 +66,7 @@ class Layout:
 
 
 def find_layout(source: str | Path, settings: ImportSettings) -> Layout:
-    layout = Layout(str(source))
+    layout = Layout(str(source), unlabelled_folders=[Path(name) for name in settings.unlabelled])
     top = Path(source)
     files = list[Path]()
     if settings.images:

@@ -131,7 +131,11 @@ class SourcePictures:
     def _candidates(self) -> list[Path]:
         """The files that a bare name may mean. A namesake among the unlabelled pictures is another picture."""
         depth = len(self._folder.parts) if self._folder else 0
-        return [path for path in pictures_in(self._folder) if not in_unlabelled_folder(path.parts[depth:-1])]
+        found = [path for path in pictures_in(self._folder) if not in_unlabelled_folder(path.parts[depth:-1])]
+        outside = found
+        for folder in map(_absolute, self._layout.unlabelled_folders):
+            outside = [path for path in outside if not _absolute(path).is_relative_to(folder)]
+        return outside or found  # --unlabelled may name a folder that has the labelled pictures too.
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
