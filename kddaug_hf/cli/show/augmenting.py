@@ -22,9 +22,7 @@ def _show_estimate(result: dict[str, Any]) -> None:
     for sentence in result["decisions"]:
         print_text(sentence)
     if result["rows_are"] == "at most":
-        print_text(
-            "The real run drops unsuitable pairs and unsure labels, so it may make far fewer."
-        )
+        print_text("The real run drops unsuitable pairs and unsure labels, so it may make far fewer.")
 
 
 def _show_steps(steps: list[dict[str, Any]]) -> None:
@@ -67,7 +65,7 @@ def _show_new_rows(result: dict[str, Any]) -> None:
 
 def _show_next_steps(result: dict[str, Any]) -> None:
     print_text(f"To see the new rows, open {result['report']} in a browser.")
-    if result.get("splits") == ["train"]:
+    if result["splits"] == ["train"]:
         print_text("All the original rows are for training, so `kddaug compare` has nothing to score on.")
         print_text("To learn whether the new rows help, augment the source again with --validation 0.2.")
     else:

@@ -4,13 +4,18 @@ from textwrap import shorten
 from typing import Any
 
 from kddaug_hf.cli.show.tables import print_table, print_text
+from kddaug_hf.corpus.schema import PER_IMAGE
 from kddaug_hf.errors import counted, some
 
 _EXAMPLE_COLUMNS = ("image_id", "question", "answer", "choices", "context")
 
 
 def show_import(result: dict[str, Any]) -> None:
-    rows = [(name, split, rows) for name, splits in result["configs"].items() for split, rows in splits.items()]
+    rows = []
+    for name, splits in result["configs"].items():
+        for split, count in splits.items():
+            # These configs keep the images of every split under the name `train`.
+            rows.append((name, "all" if name in PER_IMAGE else split, count))
     print_table(f"The corpus in {result['corpus']}", ("config", "split", "rows"), rows)
     _show_reading(result["reading"])
     _show_examples(result["examples"])
