@@ -20,8 +20,9 @@ def audit_table(audit: dict[str, Any]) -> tuple[list[str], list[list[object]]]:
     rows = [list(row) for row in audit_rows(audit)]
     rule_column = headers.index("rule alone, %")
     if all(row[rule_column] is None for row in rows):
-        for cells in (headers, *rows):
-            del cells[rule_column]
+        del headers[rule_column]
+        for row in rows:
+            del row[rule_column]
     return headers, rows
 
 
