@@ -17,33 +17,64 @@ from kddaug_hf.transforms import SimilarQuestions
 
 
 def clusters(count, seed):
-    """Vectors around three centres, and the answer that each centre stands for."""
+    """Pairs around three centres, of which the untuned model knows nothing, and each one's answer."""
     kinds = np.arange(count) % 3
     vectors = np.eye(8)[kinds, None] + np.random.default_rng(seed).normal(0, 0.1, (count, 2, 8))
-    return vectors.astype(np.float32), [["CT", "MRI", "X-Ray"][kind] for kind in kinds]
+    pairs = neighbours.SeenPairs(["Which scan?"] * count, vectors.astype(np.float32), np.zeros((count, 3)))
+    return pairs, [["CT", "MRI", "X-Ray"][kind] for kind in kinds]
+
+
+def fitted_to(pairs, answers):
+    """With two pairs a picture."""
+    return neighbours.fit_neighbours(pairs, [[(answer, 1)] for answer in answers], np.arange(len(answers)) // 2)
+
+
+def first_answers(found):
+    return [next(iter(probabilities)) for probabilities in found]
 
 
 def test_neighbours_answer_as_similar_pairs_were_answered_also_once_stored(tmp_path):
-    vectors, answers = clusters(30, seed=0)
-    fitted, _ = neighbours.fit_neighbours(vectors, [[(answer, 1)] for answer in answers], np.arange(30) // 2)
+    fitted, _ = fitted_to(*clusters(30, seed=0))
     fitted.save(tmp_path / "file")
-    new_vectors, expected = clusters(9, seed=1)
-    found = neighbours.Neighbours.load(tmp_path / "file")(new_vectors)
-    assert [next(iter(probabilities)) for probabilities in found] == expected
+    new_pairs, expected = clusters(9, seed=1)
+    found = neighbours.Neighbours.load(tmp_path / "file")(new_pairs)
+    assert first_answers(found) == expected
     assert all(0.7 < sum(probabilities.values()) <= 1 + 1e-6 for probabilities in found)
 
 
-def test_left_out_answers_equal_those_of_a_regression_without_the_picture(monkeypatch):
+def test_left_out_scores_equal_those_of_a_regression_without_the_picture(monkeypatch):
     monkeypatch.setattr(neighbours, "_RIDGES", [0.5])
-    vectors, answers = clusters(12, seed=0)
-    answers[0] = "seen once"
-    fitted, left_out = neighbours.fit_neighbours(vectors, [[(answer, 1)] for answer in answers], np.arange(12) // 2)
+    vectors = np.random.default_rng(0).normal(size=(12, 8))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    targets = np.eye(3)[np.arange(12) % 3]
+    _, left_out = neighbours.regress(vectors, targets, np.arange(12) // 2)
 
-    kernel = np.exp(2 * (fitted.vectors @ fitted.vectors.T - 1))
-    targets = np.array([[answer == known for known in fitted.answers] for answer in answers[2:]], float)
-    expected = kernel[0, 2:] @ np.linalg.solve(kernel[2:, 2:] + 0.5 * np.eye(10), targets)
-    assert left_out[0]["CT"] == pytest.approx(expected[fitted.answers.index("CT")], rel=1e-3)
-    assert left_out[0].get("seen once", 0) < 1e-6
+    kernel = np.exp(2 * (vectors @ vectors.T - 1))
+    expected = kernel[:2, 2:] @ np.linalg.solve(kernel[2:, 2:] + 0.5 * np.eye(10), targets[2:])
+    assert left_out[:2] == pytest.approx(expected)
+
+
+def test_an_answer_that_only_its_own_picture_has_is_not_known_when_that_is_left_out():
+    pairs, answers = clusters(12, seed=0)
+    answers[0] = "seen once"
+    sure_of_it = np.eye(4)[[0] * 12] * 20 - 20
+    fitted, left_out = fitted_to(pairs._replace(first_tokens=sure_of_it), answers)
+    assert "seen once" not in left_out[0] and "seen once" in left_out[2]
+    assert fitted.known_share == pytest.approx(12 / 13)
+
+
+@pytest.mark.parametrize("clue", ["the untuned model", "the question"])
+def test_other_evidence_decides_where_similar_pairs_say_nothing(clue):
+    def with_clue(count, seed):
+        pairs, answers = clusters(count, seed)
+        pairs = pairs._replace(vectors=np.random.default_rng(seed).normal(size=pairs.vectors.shape))
+        if clue == "the question":
+            return pairs._replace(questions=[f"Is it {answer} or PET?" for answer in answers]), answers
+        return pairs._replace(first_tokens=np.eye(3)[np.arange(count) % 3] * 2 - 2), answers
+
+    fitted, _ = fitted_to(*with_clue(150, seed=0))
+    new_pairs, expected = with_clue(30, seed=1)
+    assert first_answers(fitted(new_pairs)) == expected
 
 
 def test_the_better_part_gets_the_weight_and_the_mix_keeps_peoples_spelling():

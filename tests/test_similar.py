@@ -88,3 +88,13 @@ def test_a_teacher_that_does_not_beat_the_student_makes_rows_only_when_asked(mad
         augment(made["corpus"], name="weak", **QUICK | {"min_confidence": None})
     assert "weak" not in Corpus(made["corpus"]).configs
     assert augment(made["corpus"], name="weak", **QUICK)["rows"] == made["rows"]
+
+
+def test_a_source_whose_questions_cannot_move_is_refused_before_a_teacher_is_fitted(source, tmp_path):
+    other = shutil.copytree(source, tmp_path / "source")
+    path = other / "train/metadata.jsonl"
+    changed = [json.loads(line) | {"context": "Taken at noon."} for line in path.read_text().splitlines()]
+    path.write_text("\n".join(map(json.dumps, changed)))
+    with pytest.raises(KddaugError, match="none can be asked of another picture"):
+        augment(other, tmp_path / "corpus", **QUICK)
+    assert not (tmp_path / "corpus/teacher").exists()

@@ -10,7 +10,7 @@ from kddaug_hf.comparing.comparison import Comparison, Sides
 from kddaug_hf.comparing.subsets import augmented_subset
 from kddaug_hf.comparing.timing import duration_text
 from kddaug_hf.comparing.verdict import verdict
-from kddaug_hf.corpus.manifest import augmented_configs, is_outdated, record_bytes
+from kddaug_hf.corpus.manifest import current_configs, record_bytes
 from kddaug_hf.corpus.schema import COMPARISON
 from kddaug_hf.corpus.store import Corpus, is_corpus
 from kddaug_hf.errors import KddaugError
@@ -38,7 +38,7 @@ def compare(corpus: str | Path, out: str | Path | None = None, *, settings: Comp
     folder = Path(out or (main.folder / COMPARISON if main.is_writable and not is_source else COMPARISON))
     require_ours(folder, _RESULTS, "comparison")
     places = _places(main, familiar, settings.validation_only)
-    if is_source and not _current_configs(main):
+    if is_source and not current_configs(main.configs):
         log.info("Making new rows first, as `kddaug augment` does.")
         augment(main.folder, **settings.only(FitSettings), detector=settings.detector)
         main.reload()
@@ -101,7 +101,10 @@ def _places(main: Corpus, familiar: Corpus, validation_only: bool) -> dict[str, 
 
 def _nothing_to_score(corpus: Corpus, validation_only: bool) -> KddaugError:
     splits = "validation" if validation_only else "validation or test"
-    return KddaugError(f"{corpus.name} has no {splits} split with answers; import it with --validation 0.1.")
+    return KddaugError(
+        f"{corpus.name} has no {splits} split with answers to score students on. Hold some pictures out with "
+        "`kddaug augment SOURCE --out CORPUS --validation 0.2`, then compare that corpus."
+    )
 
 
 def _sides(places: dict[str, tuple[Corpus, str]]) -> Sides:
@@ -114,12 +117,8 @@ def _sides(places: dict[str, tuple[Corpus, str]]) -> Sides:
     return sides
 
 
-def _current_configs(corpus: Corpus) -> list[str]:
-    return [name for name in augmented_configs(corpus.configs) if not is_outdated(corpus.configs, name)]
-
-
 def _configs(corpora: list[Corpus], settings: CompareSettings) -> list[str]:
-    configs = list(settings.augmented) or _current_configs(corpora[-1])
+    configs = list(settings.augmented) or current_configs(corpora[-1].configs)
     if not configs:
         raise KddaugError(f"{corpora[-1].name} has no augmented config to compare; `kddaug augment` makes one.")
     for corpus in corpora:

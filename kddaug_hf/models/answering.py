@@ -49,6 +49,7 @@ class TuningDefaults:
     batch_size: int  # Rows for each step of the optimizer.
     rows_per_picture: int  # How many rows about one picture go into a batch together, and so share its cost.
     augmented_epochs: int = 2  # Over the original and the new rows, afterwards.
+    muon_rate: float | None = None  # If given, those epochs use Muon at this rate, in place of Adam.
     lora_rank: int = 16
     lora_alpha: int = 32
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kddaug_hf.accuracy import accuracies, percent
+from kddaug_hf.accuracy import accuracies, best_answers, percent
 from kddaug_hf.arrays import list_lengths
 from kddaug_hf.corpus.schema import with_columns
 from kddaug_hf.corpus.targets import Prior
@@ -118,7 +118,7 @@ class AuditedProbabilities:
 
     @cached_property
     def _accuracy(self) -> dict[str, float]:
-        answers = [given[0][0] if given else "" for given in self._teacher.answer(self._audited)]
+        answers = best_answers(self._teacher.answer(self._audited))
         scores = accuracies(answers, self._audited)
         kinds = np.array([answer_type(answer) if answer else "" for answer in answers], str)
         # One right and one wrong answer are added, so that a few rows give a value near a half.

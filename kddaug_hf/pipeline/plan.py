@@ -151,7 +151,7 @@ def _plan_pairing(
         if vqa_evidence_of(corpus):
             return BY_OBJECTS, "Pairs are made from objects, since the detector knows such everyday photos."
     if not obstacle:
-        return BY_SIMILARITY, "Each picture is asked what people asked of pictures like it, so no detector runs."
+        return BY_SIMILARITY, "Each picture is asked what people asked of pictures like it."
     if has_unlabelled:
         return BY_OBJECTS, f"The unlabelled pictures get no questions: pairs are made from objects, since {obstacle}."
     return BY_OBJECTS, ""

@@ -11,13 +11,13 @@ import numpy as np
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.digests import digest
 from kddaug_hf.pipeline.audit import AuditedProbabilities, audit
-from kddaug_hf.pipeline.plan import Plan, PlannedTeacher
+from kddaug_hf.pipeline.plan import Plan, PlannedTeacher, plan_teacher
 from kddaug_hf.pipeline.trained_teachers import fit_pretrained, train_pair
 from kddaug_hf.pipeline.training_set import TrainingSet
 from kddaug_hf.settings.augmenting import AugmentSettings
 from kddaug_hf.teachers.base import Classifier, Teacher
 from kddaug_hf.teachers.fitting import held_out_answers
-from kddaug_hf.teachers.kinds import load_teacher
+from kddaug_hf.teachers.kinds import kind_of, load_teacher
 from kddaug_hf.teachers.recorded import RecordedAnswers
 from kddaug_hf.transforms import Label
 
@@ -60,7 +60,8 @@ def load_planned(planned: PlannedTeacher, data: TrainingSet, settings: AugmentSe
         teacher = AuditedProbabilities(teacher, data.rows.filter(np.any(audit_folds([planned], data, settings), 0)))
     elif teacher.has_bias_branch:
         role = "teacher pair"
-    if planned.kind == "pretrained":
+    kind = kind_of(planned.name)
+    if kind.is_pretrained:
         role = f"pretrained {role}"
     is_unseen = loaded.unseen == digest(data.audit_images)
     return ChosenTeacher(
@@ -71,7 +72,7 @@ def load_planned(planned: PlannedTeacher, data: TrainingSet, settings: AugmentSe
         in_domain=planned.in_domain,
         is_untuned=planned.is_untuned,
         may_have_seen_audit=not is_unseen,
-        learnt_audit=planned.kind == "stored" and not is_unseen,
+        learnt_audit=kind.is_saved_model and not is_unseen,
     )
 
 
@@ -110,7 +111,7 @@ def most_learnable(rows: int) -> float:
 def _fitted(model: str, data: TrainingSet, settings: AugmentSettings) -> tuple[list[ChosenTeacher], str]:
     """The fitted teacher, and how it compares with its tuned model alone, which is much like the default student."""
     folder = fit_pretrained(model, data, settings)
-    chosen = load_planned(PlannedTeacher(str(folder.resolve()), "stored", "images"), data, settings)
+    chosen = load_planned(plan_teacher(str(folder.resolve())), data, settings)
     answers = held_out_answers(folder)
     tuned = RecordedAnswers("tuned", answers.question_ids, answers.tuned)
     ours, alone = _audit_alone(data, chosen), _audit_alone(data, replace(chosen, audited=tuned))
@@ -129,7 +130,7 @@ def _fitted(model: str, data: TrainingSet, settings: AugmentSettings) -> tuple[l
 
 def _trained_pair(data: TrainingSet, settings: AugmentSettings) -> ChosenTeacher:
     folder = train_pair(data, settings)
-    return load_planned(PlannedTeacher(str(folder.resolve()), "stored", "features"), data, settings)
+    return load_planned(plan_teacher(str(folder.resolve())), data, settings)
 
 
 def _audit_alone(data: TrainingSet, chosen: ChosenTeacher) -> dict[str, float]:

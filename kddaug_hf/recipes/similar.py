@@ -6,9 +6,9 @@ from typing import Any
 
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.errors import KddaugError
-from kddaug_hf.hardware import compute_dtype, processes
+from kddaug_hf.hardware import processes
 from kddaug_hf.limits import ROW_BYTES, require_space
-from kddaug_hf.models.blip import BlipNetwork
+from kddaug_hf.models.networks import load_network
 from kddaug_hf.models.picture_vectors import picture_vectors
 from kddaug_hf.models.pretrained import describe
 from kddaug_hf.pipeline.forecast import Forecast, preparation
@@ -20,6 +20,7 @@ from kddaug_hf.recipes.steps import LABEL, SAMPLE, SCREEN, SKIP_METHODS, budget
 from kddaug_hf.settings.names import TEACHER
 from kddaug_hf.teachers.kinds import load_teacher
 from kddaug_hf.transforms import Premises, Sample, SimilarQuestions
+from kddaug_hf.transforms.similar import can_move
 
 # Unsure labels teach something only if the teacher is better than the student. Otherwise they do harm.
 _MIN_CONFIDENCE, _MIN_CONFIDENCE_WITHOUT_LEAD = 0.3, 0.5
@@ -32,8 +33,17 @@ def _pairs_per_picture(run: Run) -> int:
 
 def decide(run: Run) -> Labelling:
     """No rule answers these pairs. A default teacher that is known not to beat the student makes no rows unasked."""
+    if not can_move(run.data.rows, run.settings.pairs.allow_sensitive).true_count:
+        raise KddaugError(
+            "Every question has choices or a context, or is sensitive, so none can be asked of another picture. "
+            "Train on the original rows with `kddaug train`."
+        )
     floor = run.settings.labels.min_confidence
-    if floor is None and any(chosen.beats_student is False for chosen in run.teachers):
+    if (
+        floor is None
+        and not run.plan.preview_pictures
+        and any(chosen.beats_student is False for chosen in run.teachers)
+    ):
         raise KddaugError(
             f"No new rows were written. {run.record['decisions'][0]} Train on the original rows with `kddaug train`, "
             "or name a stronger --teacher. To make the rows anyway, for example to review them, give "
@@ -54,7 +64,7 @@ def make_pairs(run: Run) -> Shards:
     pictures.require(run.data.images)
     needed = {*run.data.images, *run.images}
     images = [image for image in pictures.images if image in needed]
-    network = BlipNetwork(TEACHER, compute_dtype(run.settings.models.precision))
+    network: Any = load_network(TEACHER, run.settings.models.precision)
     with processes().main_process_first():  # The other processes find the pictures encoded.
         vectors = picture_vectors(network, pictures, images)
     run.use_model("similar pictures", describe(TEACHER))
@@ -75,11 +85,11 @@ def _check_premises(run: Run, pairs: Shards) -> Shards:
     with processes().main_process_first():  # The other processes find the answers cached.
         trial = premises.trial()
     found = (
-        f"BLIP sees what {trial.own:.0%} of {trial.rows} labelled questions are about in their own pictures, "
-        f"and {trial.other:.0%} in others"
+        f"for {trial.rows} of your questions, BLIP finds the thing asked about in {trial.own:.0%} of the right "
+        f"pictures, and in {trial.other:.0%} of the wrong ones"
     )
     if not trial.passed:
-        run.note("premises", [f"Pairs are not checked for what they take for granted: {found}."])
+        run.note("premises", [f"New pairs are not checked for whether the picture shows what they ask about: {found}."])
         return pairs
     run.note("premises", [f"Pairs about something that their picture lacks are dropped: {found}."])
     return pairs.map("premises", premises)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from kddaug_hf.errors import KddaugError
@@ -12,10 +11,12 @@ from kddaug_hf.models.blip import BlipNetwork
 from kddaug_hf.models.prompts import asked_rows
 from kddaug_hf.students.pretrained.student import PretrainedStudent
 from kddaug_hf.teachers.base import Candidate
-from kddaug_hf.teachers.neighbours import Neighbours
+from kddaug_hf.teachers.neighbours import Neighbours, SeenPairs
 from kddaug_hf.text.answers import normalize
 
 Probabilities = Mapping[str, float]
+
+_LEAST_PROBABILITY = 0.05  # For any answer but the first. A student pays for each answer's tokens in every epoch.
 
 
 class FittedAnswerer:
@@ -27,17 +28,18 @@ class FittedAnswerer:
         self._neighbour_weight = neighbour_weight
 
     def answer(self, pictures: Pictures, pairs: pa.Table) -> list[list[Candidate]]:
-        by_neighbours = self._neighbours(untuned_vectors(self._tuned, pictures, pairs))
+        by_neighbours = self._neighbours(see_untuned(self._tuned, pictures, pairs, self._neighbours.answers))
         by_model = [dict(candidates) for candidates in self._tuned.answerer.answer(pictures, pairs)]
         return mix(by_model, among_choices(by_neighbours, pairs), self._neighbour_weight)
 
 
-def untuned_vectors(tuned: PretrainedStudent, pictures: Pictures, pairs: pa.Table) -> np.ndarray:
-    """The neighbours' vectors, (pairs, 2, size). A tuned model's would hold the answers that it learnt by heart."""
+def see_untuned(tuned: PretrainedStudent, pictures: Pictures, pairs: pa.Table, answers: list[str]) -> SeenPairs:
+    """The pairs for the neighbours. A tuned model's vectors would hold the answers that it learnt by heart."""
     if not isinstance(tuned.answerer, BlipNetwork):
         raise KddaugError("Only a BLIP model can be fitted as a teacher. Tune another with `kddaug train`.")
     with tuned.without_adapter():
-        return tuned.answerer.pair_vectors(pictures, pairs).numpy()
+        vectors, first_tokens = tuned.answerer.see_pairs(pictures, pairs, answers)
+    return SeenPairs(pairs["question"].to_pylist(), vectors.numpy(), first_tokens.numpy())
 
 
 def among_choices(answers: Sequence[Probabilities], pairs: pa.Table) -> list[Probabilities]:
@@ -60,6 +62,7 @@ def mix(
         spellings = {normalize(answer): answer for answer in [*model, *neighbours]}
         totals = _weighted_sum((model, 1 - neighbour_weight), (neighbours, neighbour_weight))
         best = sorted(totals, key=lambda form: -totals[form])[:MOST_CANDIDATES]
+        best = best[:1] + [form for form in best[1:] if totals[form] >= _LEAST_PROBABILITY]
         mixed.append([Candidate(spellings[form], totals[form]) for form in best if totals[form] > 0])
     return mixed
 

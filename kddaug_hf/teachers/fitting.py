@@ -20,8 +20,8 @@ from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.students.fitted import NEIGHBOURS, FittedStudent
 from kddaug_hf.students.pretrained.student import PretrainedStudent
 from kddaug_hf.teachers.base import Candidate
-from kddaug_hf.teachers.fitted import among_choices, best_neighbour_weight, mix, untuned_vectors
-from kddaug_hf.teachers.neighbours import fit_neighbours
+from kddaug_hf.teachers.fitted import among_choices, best_neighbour_weight, mix, see_untuned
+from kddaug_hf.teachers.neighbours import fit_neighbours, known_answers
 from kddaug_hf.training.run import train_on_rows
 from kddaug_hf.training.seen_rows import SeenRows
 
@@ -79,8 +79,9 @@ def _add_neighbours(
     chosen = _neighbour_rows(rows, is_held_out)
     known = rows.take(chosen)
     log.info("Fitting the neighbours to %s rows.", f"{len(known):,}")
-    vectors = untuned_vectors(tuned, pictures, known)
-    neighbours, left_out = fit_neighbours(vectors, weighted_answers(known), factorize(known["image_id"])[0])
+    labels = weighted_answers(known)
+    seen = see_untuned(tuned, pictures, known, known_answers(labels))
+    neighbours, left_out = fit_neighbours(seen, labels, factorize(known["image_id"])[0])
 
     held_out = known.filter(is_held_out[chosen])
     by_neighbours = among_choices([left_out[row] for row in np.flatnonzero(is_held_out[chosen])], held_out)

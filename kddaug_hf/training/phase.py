@@ -15,6 +15,7 @@ class Phase:
     warmup_share: float = 0  # First share of the steps, over which the rate rises from zero.
     warmup_steps: int = 0  # The rate rises over at least this many steps, however short the phase is.
     decay_share: float = 0.5  # Last share of the steps, over which it falls to zero.
+    uses_muon: bool = False  # In place of the student's own optimizer. Every trained weight must be a matrix.
     max_steps: int | None = None
     name: str = "original"
     seed: int = 0

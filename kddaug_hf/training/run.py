@@ -21,7 +21,7 @@ from kddaug_hf.training.schedules import augmented_phase, with_options, with_sch
 from kddaug_hf.training.seen_rows import SeenRows, require_unseen
 from kddaug_hf.training.trainer import fit
 
-VERSION = 1  # Part of every checkpoint's name. Raise it when the same input would train to other weights.
+VERSION = 2  # Part of every checkpoint's name. Raise it when the same input would train to other weights.
 
 
 def train_student(corpus: Corpus, out: Path, settings: TrainSettings, score: bool = True) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from datasets import Features, Value
 
 from kddaug_hf.arrays import factorize
 from kddaug_hf.corpus.schema import row_table, with_columns
-from kddaug_hf.digests import digest, hashes
+from kddaug_hf.digests import content_digest, digest, hashes
 from kddaug_hf.text.questions import question_key
 from kddaug_hf.text.sensitive import sensitive_among
 from kddaug_hf.transforms.base import Rows, Transform, as_table
@@ -36,7 +36,7 @@ class SimilarQuestions(Transform):
         allow_sensitive: bool = False,
     ) -> None:
         table = row_table(as_table(rows))
-        self._sources = table.filter(_can_move(table, allow_sensitive))
+        self._sources = table.filter(can_move(table, allow_sensitive))
         self._per_picture = per_picture
         self._seed = seed
         self._already_asked = set(zip(table["image_id"].to_pylist(), _question_keys(table), strict=True))
@@ -48,16 +48,19 @@ class SimilarQuestions(Transform):
         centred = stacked - stacked.mean(0)
         self._vectors = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
         self._position = {image: position for position, image in enumerate(images)}
-        self._row_pictures = np.array([self._position[image] for image in self._sources["image_id"].to_pylist()], int)
-        asked = table.select(["question_id", "image_id", "question"]).to_pydict()
-        super().__init__(digest(asked, self._keys, images, stacked.tobytes().hex(), per_picture, seed))
+        self._row_pictures, labelled = factorize(self._sources["image_id"])
+        self._labelled_vectors = self._vectors[[self._position[image] for image in labelled]]
+        by_question = np.argsort(self._row_questions, kind="stable")
+        self._rows_asking = np.split(by_question, np.cumsum(np.bincount(self._row_questions))[:-1])
+        asked = table.select(["question_id", "image_id", "question", "question_type", "answer_type"]).to_pydict()
+        super().__init__(digest(asked, self._keys, images, content_digest(stacked.tobytes()), per_picture, seed))
 
     def apply(self, rows: pa.Table) -> pa.Table:
         images, sources, cosines = [], [], []
         for image in rows["image_id"].unique().to_pylist():
-            row_cosines = (self._vectors @ self._vectors[self._position[image]])[self._row_pictures]
+            row_cosines = (self._labelled_vectors @ self._vectors[self._position[image]])[self._row_pictures]
             for question in self._draw_questions(image, row_cosines):
-                asking = np.flatnonzero(self._row_questions == question)
+                asking = self._rows_asking[question]
                 nearest = asking[row_cosines[asking].argmax()]
                 images.append(image)
                 sources.append(nearest)
@@ -95,8 +98,11 @@ def _question_keys(rows: pa.Table) -> list[str]:
     return [question_key(question) for question in rows["question"].to_pylist()]
 
 
-def _can_move(rows: pa.Table, allow_sensitive: bool) -> pa.Array:
-    """Choices and a context belong to their own picture, and a sensitive question must not reach strangers' photos."""
+def can_move(rows: pa.Table, allow_sensitive: bool) -> pa.Array:
+    """Whether each row's question may be asked of another picture.
+
+    Choices and a context belong to their own picture, and a sensitive question must not reach strangers' photos.
+    """
     sensitive = set() if allow_sensitive else sensitive_among(rows["question"].to_pylist())
     asked = rows.select(["question", "choices", "context"]).to_pylist()
     stays = [bool(row["choices"] or row["context"] or row["question"] in sensitive) for row in asked]

@@ -24,6 +24,12 @@ class _Decoder:
         self._question_rows = questions.rows
         self._questions = [project_keys_and_values(layer.crossattention, questions.states) for layer in self._layers]
         self._answers: dict[int, KeysAndValues] = {}
+        self._starts = questions.rows.new_full((questions.count,), model.decoder_start_token_id)
+
+    def start(self) -> Tensor:
+        """The log-probabilities of each answer's first token: (questions, vocabulary)."""
+        rows = torch.arange(len(self._starts), device=self._starts.device)
+        return self.extend(self._starts, torch.zeros_like(rows), rows, rows[:, None] == rows)
 
     def extend(self, tokens: Tensor, positions: Tensor, rows: Tensor, visible: Tensor) -> Tensor:
         """The log-probabilities of what follows each new token: (new tokens, vocabulary).
@@ -42,6 +48,11 @@ class _Decoder:
             self._answers[index] = keys, values
             states = answer_layer(layer, states, (keys, values), answer_mask, self._questions[index], question_mask)
         return self._decoder.cls(states).float().log_softmax(1)
+
+
+def first_token_scores(model: Any, questions: EncodedQuestions) -> Tensor:
+    """The log-probability that each question's answer starts with each token: (questions, vocabulary)."""
+    return _Decoder(model, questions).start()
 
 
 def summed_loss(model: Any, questions: EncodedQuestions, labels: Sequence[Sequence[tuple[Tokens, float]]]) -> Tensor:
@@ -80,10 +91,7 @@ def likeliest_answers(model: Any, questions: EncodedQuestions, count: int) -> li
     """
     device = questions.states.device
     decoder = _Decoder(model, questions)
-    rows = torch.arange(questions.count, device=device)
-    visible = torch.eye(questions.count, dtype=torch.bool, device=device)
-    starts = torch.full_like(rows, model.decoder_start_token_id)
-    best = decoder.extend(starts, torch.zeros_like(rows), rows, visible).topk(count)
+    best = decoder.start().topk(count)
     is_kept = best.values.exp() >= _LEAST_PROBABILITY
     is_kept[:, 0] = True
 
@@ -93,7 +101,7 @@ def likeliest_answers(model: Any, questions: EncodedQuestions, count: int) -> li
     totals = best.values[is_kept]
     written: list[list[int]] = [[] for _ in branch_rows]
     live = torch.arange(len(branch_rows), device=device)
-    visible = visible[branch_rows]
+    visible = torch.eye(questions.count, dtype=torch.bool, device=device)[branch_rows]
     for position in range(1, LONGEST_ANSWER + 1):
         is_wanted = (ranks == 0) | (totals.exp() >= _LEAST_PROBABILITY)
         goes_on = is_wanted[live] & (tokens != model.config.text_config.sep_token_id)

@@ -1,8 +1,8 @@
 """BLIP as an `AnsweringNetwork`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +19,7 @@ from kddaug_hf.models.answering import (
     positions_by_picture,
     weighted_answers,
 )
-from kddaug_hf.models.blip.answers import likeliest_answers, summed_loss
+from kddaug_hf.models.blip.answers import first_token_scores, likeliest_answers, summed_loss
 from kddaug_hf.models.blip.layers import encode_pixels
 from kddaug_hf.models.blip.questions import PictureQuestions, QuestionEncoder, Tokens
 from kddaug_hf.models.blip.spelling import mend
@@ -54,7 +54,7 @@ class BlipNetwork:
     """
 
     kind = "blip"
-    defaults = TuningDefaults(epochs=6, learning_rate=1e-3, batch_size=32, rows_per_picture=4)
+    defaults = TuningDefaults(epochs=6, learning_rate=1e-3, batch_size=32, rows_per_picture=4, muon_rate=2e-3)
 
     def __init__(self, name: str, dtype: torch.dtype, int8_pictures: bool = False) -> None:
         self.module = load_frozen(BlipForQuestionAnswering, name, _HINT, dtype)
@@ -73,6 +73,7 @@ class BlipNetwork:
         self._picture_products = Int8Products(self.module.vision_model) if int8_pictures else nullcontext()
         self._encoded_pictures = PictureCache(self.identity)
         self._encode_questions = QuestionEncoder(self.module.text_encoder, frozen_layers)
+        self._answer_tokens = cache(partial(_answer_tokens, self.processor.tokenizer, self.module.config.text_config))
 
     @torch.no_grad()
     def patches(self, pictures: Pictures, image: str) -> Tensor:
@@ -99,18 +100,24 @@ class BlipNetwork:
         return candidates
 
     @torch.no_grad()
-    def pair_vectors(self, pictures: Pictures, pairs: pa.Table) -> Tensor:
-        """For each pair, the question encoder's mean state and the picture's summary token: (pairs, 2, size)."""
+    def see_pairs(self, pictures: Pictures, pairs: pa.Table, answers: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """Each pair's vectors, (pairs, 2, size), and each answer's first token's log-probability, (pairs, answers).
+
+        The vectors are the question encoder's mean state and the picture's summary token.
+        """
         sizes = self.module.config.text_config.hidden_size, self.module.config.vision_config.hidden_size
         vectors = torch.zeros(len(pairs), 2, max(sizes))
+        first_tokens = [self._answer_tokens(answer)[0] for answer in answers]
+        scores = torch.zeros(len(pairs), len(answers))
         for positions, pack in self._packs(pictures, pairs):
             with self._fast_products():
                 questions = self._encode_questions(pack, training=False)
+                scores[positions] = first_token_scores(self.module, questions)[:, first_tokens].cpu()
             by_question = questions.states.float().split(questions.rows.bincount().tolist())
             summaries = [picture.patches[0] for picture in pack for _ in picture.questions]
             vectors[positions, 0, : sizes[0]] = torch.stack([states.mean(0) for states in by_question]).cpu()
             vectors[positions, 1, : sizes[1]] = torch.stack(summaries).float().cpu()
-        return vectors
+        return vectors, scores
 
     @torch.no_grad()
     def prepare(self, pictures: Pictures, rows: pa.Table) -> None:
@@ -164,13 +171,13 @@ class BlipNetwork:
         longest = self.module.config.text_config.max_position_embeddings
         return (first, *others[1 - longest :])
 
-    def _answer_tokens(self, text: str) -> Tokens:
-        config = self.module.config.text_config
-        tokens = self.processor.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
-        return (*tokens[: config.max_position_embeddings - 1], config.sep_token_id)
-
     def _text_of(self, tokens: Tokens) -> str:
         return mend(self.processor.tokenizer.decode(tokens, skip_special_tokens=True))
+
+
+def _answer_tokens(tokenizer: Any, config: Any, text: str) -> Tokens:
+    tokens = tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+    return (*tokens[: config.max_position_embeddings - 1], config.sep_token_id)
 
 
 def _lora_targets(frozen_layers: int, layers: int) -> list[str]:

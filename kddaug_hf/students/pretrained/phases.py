@@ -22,6 +22,7 @@ def tuning_phase(defaults: TuningDefaults) -> Phase:
 def augmented_tuning_phase(defaults: TuningDefaults, original_rows: int, new_rows: int) -> Phase:
     """With few new rows the phase mostly repeats the original ones, which at the full rate would overfit them."""
     share = min(1, new_rows / (_GROWTH_FOR_FULL_RATE * original_rows))
-    return replace(
-        tuning_phase(defaults), epochs=defaults.augmented_epochs, learning_rate=share * defaults.learning_rate
-    )
+    phase = replace(tuning_phase(defaults), epochs=defaults.augmented_epochs)
+    if defaults.muon_rate:
+        phase = replace(phase, uses_muon=True, learning_rate=defaults.muon_rate, decay_share=0.8)
+    return replace(phase, learning_rate=share * phase.learning_rate)

@@ -118,6 +118,7 @@ class PretrainedStudent(Student):
                 "network": self.answerer.kind,
                 "processor_options": self.answerer.processor_options,
                 "template_options": template_options(self.answerer.processor),
+                "reply_opening": getattr(self.answerer, "reply_opening", ""),
                 "longest_answer": prompts.LONGEST_REPLY if is_chat else blip.LONGEST_ANSWER,
                 "request": prompts.SHORT_ANSWER_REQUEST,
                 "choice_request": prompts.CHOICE_REQUEST,
