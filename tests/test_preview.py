@@ -90,6 +90,15 @@ def test_the_full_run_fits_its_own_teacher_and_a_preview_can_use_that(large, man
         augment(large.with_name("other"), max_rows=5, teacher=large / "teacher", min_confidence=0)
 
 
+def test_a_preview_uses_the_objects_and_features_that_the_corpus_has(corpus, tiny, looked_at, monkeypatch):
+    monkeypatch.setattr(preview, "FEWEST_PICTURES", SAMPLE)
+    summary = augment(corpus, recipe="extra", keep=0.5, clip=tiny("clip"), teacher=corpus / "teacher", max_rows=5)
+    assert summary["rows"] == 5
+    assert len(looked_at) == SAMPLE
+    assert "detect" not in [step["name"] for step in summary["steps"]]
+    assert not summary["audit"]["teacher_may_have_seen"]
+
+
 def test_the_dry_run_of_a_preview_counts_the_sample(large):
     dry = augment(large, max_rows=5, dry_run=True, **BASIC)
     assert dry["plan"]["preview_pictures"] == SAMPLE
