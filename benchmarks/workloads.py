@@ -87,10 +87,9 @@ class Workload:
 
     @property
     def teacher(self) -> Path:
-        """Barely trained, since its accuracy does not change the time."""
-        return self._kept(
-            "teacher", lambda out: command("train", self.corpus, out=out, model="lmh", max_steps=40, **self.sizes)
-        )
+        """Trained until its share of zeros has settled, since labelling in float32 skips those."""
+        options = self.sizes | {"max_steps": 400, "batch_size": 128, "learning_rate": 0.002, "decay_share": 0.1}
+        return self._kept("teacher", lambda out: command("train", self.corpus, out=out, model="lmh", **options))
 
     @property
     def recipe(self) -> dict[str, Any]:
