@@ -11,6 +11,13 @@ from kddaug_hf.models.blip import LONGEST_ANSWER
 
 
 @torch.no_grad()
+def encode_one(model: Any, processor: Any, picture: Image.Image) -> Tensor:
+    """The output of BLIP's vision tower: (1 + patches, size)."""
+    inputs = processor(images=picture, return_tensors="pt").to(model.device)
+    return model.vision_model(inputs["pixel_values"]).last_hidden_state[0]
+
+
+@torch.no_grad()
 def generate_one(model: Any, processor: Any, picture: Image.Image, question: str) -> tuple[str, float]:
     """BLIP's answer and its probability, from one stock `generate` call."""
     inputs = processor(picture, question, return_tensors="pt").to(model.device)

@@ -1,47 +1,73 @@
-"""BLIP's labelling and training against the stock model, one row at a time: float32, one core, cold caches.
+"""BLIP's encoding, labelling and training against the stock model, one row at a time: float32, one core, cold caches.
 
-The seconds are CPU-seconds, and leave out loading the model.
+The seconds are CPU-seconds, and leave out loading the model. Where the CPU allows it, our side is also timed with
+`--precision int8`, against the same float32 baselines.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from benchmarks.measuring import FUNCTION, PLAIN, Timing, timing
-from benchmarks.plain.pretrained import generate_one, loss_of_one
-from benchmarks.speed.chat import cpu_timed, new_corpus
+from benchmarks.plain.pretrained import encode_one, generate_one, loss_of_one
+from benchmarks.speed.chat import cpu_timed, int8_labelling, new_corpus, timed_labelling, timed_training
 from benchmarks.workloads import Workload
 from kddaug_hf import Corpus
 from kddaug_hf.cli.process import keep_freed_memory
 from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.hardware import has_fast_int8
+from kddaug_hf.models.blip import BlipNetwork
 from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.settings.names import TEACHER
 from kddaug_hf.settings.training import TrainSettings
-from kddaug_hf.students.pretrained.student import PretrainedStudent
-from kddaug_hf.training.schedules import with_options
-from kddaug_hf.training.trainer import fit
 
 _SETTINGS = TrainSettings(model=TEACHER, precision="fp32", epochs=2)
 _ASKED, _LEARNT = 20, 16  # Questions for each picture, in labelling and in training.
+_ENCODED = 7  # Pictures.
 _PLAIN_ROWS = 5  # The stock model keeps nothing from one row to the next, so a few rows give its rate.
 
 
 def blip(data: Workload) -> Iterator[Timing]:
     torch.set_num_threads(1)
     keep_freed_memory()  # As the command does. The stock model gains from it too.
+    if has_fast_int8():
+        yield from _encoding(new_corpus(data, 1, _ENCODED + 1))
     yield from _labelling(new_corpus(data, _ASKED))
     yield from _training(new_corpus(data, _LEARNT), data.new_folder())
 
 
+def _encoding(corpus: Corpus) -> Iterator[Timing]:
+    """Each way's time for its median picture, from the file's bytes on. The ways take turns, so noise hits all."""
+    pictures = PictureStore(corpus)
+    exact = BlipNetwork(TEACHER, torch.float32)
+    rounded = BlipNetwork(TEACHER, torch.float32, int8_pictures=True)
+    ways = [
+        lambda image: encode_one(exact.module, exact.processor, pictures[image]),
+        partial(exact.patches, pictures),
+        partial(rounded.patches, pictures),
+    ]
+    first, *turns = ([cpu_timed(way, image) for way in ways] for image in pictures.images)
+    stock, in_float32, in_int8 = (
+        sorted(runs, key=lambda run: run.seconds)[len(runs) // 2] for runs in zip(*turns, strict=True)
+    )
+    cosine = torch.cat([F.cosine_similarity(turn[0].result, turn[2].result) for turn in turns]).mean()
+    note = f"mean cosine {cosine:.3f}; the first picture, which also rounds the weights, took {first[2].seconds:.2f} s"
+    yield timing("Encoding, BLIP, int8", "pictures", FUNCTION, 1, in_int8, note)
+    yield timing("Encoding, BLIP, int8", "pictures", PLAIN, 1, stock)
+    yield timing("Encoding, BLIP, int8, against our float32", "pictures", FUNCTION, 1, in_int8)
+    yield timing("Encoding, BLIP, int8, against our float32", "pictures", PLAIN, 1, in_float32)
+
+
 def _labelling(corpus: Corpus) -> Iterator[Timing]:
     row = partial(timing, "Labelling, BLIP", "pairs")
-    student = PretrainedStudent(TEACHER, "fp32", None)
     pairs, pictures = corpus.table(), PictureStore(corpus)
-    ours = cpu_timed(student.teacher(corpus, _SETTINGS).answer, pairs)
+    student, ours = timed_labelling(corpus, _SETTINGS)
     yield row(FUNCTION, len(pairs), ours)
 
     def answer(pair: dict[str, Any]) -> str:
@@ -53,15 +79,14 @@ def _labelling(corpus: Corpus) -> Iterator[Timing]:
     run = cpu_timed(list, map(answer, asked))
     same = sum(text == found[0].answer for text, found in zip(run.result, ours.result[::stride], strict=True))
     yield row(PLAIN, len(asked), run, f"{same} of {len(asked)} answers equal")
+    yield from int8_labelling("Labelling, BLIP, int8", corpus, _SETTINGS, ours, len(asked), run)
 
 
 def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
     row = partial(timing, "Training, BLIP", "rows")
     rows, pictures = corpus.table(), PictureStore(corpus)
-    student = PretrainedStudent.new(corpus, rows, _SETTINGS)
-    phase = with_options(student.first_phase(_SETTINGS, len(rows)), _SETTINGS)
-    examples = student.examples(corpus, [rows], _SETTINGS)
-    ours = cpu_timed(fit, student, examples, phase, torch.float32, work / "checkpoint.safetensors")
+    in_int8 = timed_training(corpus, replace(_SETTINGS, precision="int8"), work)[1] if has_fast_int8() else None
+    student, ours = timed_training(corpus, _SETTINGS, work)
     yield row(FUNCTION, ours.result["rows"], ours)
 
     weights = [weights for weights in student.network.parameters() if weights.requires_grad]
@@ -81,3 +106,6 @@ def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
     gradient_error = (torch.linalg.norm(gradients - plain_gradients) / torch.linalg.norm(plain_gradients)).item()
     note = f"relative error of the loss {loss_error:.0e}, of the gradients {gradient_error:.0e}"
     yield row(PLAIN, len(sample), run, note)
+    if in_int8:
+        yield timing("Training, BLIP, int8", "rows", FUNCTION, in_int8.result["rows"], in_int8)
+        yield timing("Training, BLIP, int8", "rows", PLAIN, len(sample), run)

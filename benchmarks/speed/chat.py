@@ -1,6 +1,7 @@
 """A chat model's labelling and training against stock `generate` and TRL: float32, one core, cold caches.
 
 The seconds are CPU-seconds, and leave out loading the model. Every way sees a picture as one tile.
+Where the CPU allows it, our side is also timed with `--precision int8`, against the same float32 baselines.
 With `LLAMA_SERVER="llama-server -m MODEL.gguf --mmproj PROJECTOR.gguf"`, llama.cpp's server is timed too.
 """
 
@@ -8,6 +9,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,7 @@ from benchmarks.workloads import Workload
 from kddaug_hf import Corpus, import_corpus
 from kddaug_hf.cli.process import keep_freed_memory
 from kddaug_hf.corpus.pictures import PictureStore
+from kddaug_hf.hardware import has_fast_int8
 from kddaug_hf.models.prompts import chat_prompt, short_answer
 from kddaug_hf.settings.training import TrainSettings
 from kddaug_hf.students.pretrained.student import PretrainedStudent
@@ -48,9 +51,8 @@ def chat(data: Workload) -> Iterator[Timing]:
 
 def _labelling(corpus: Corpus) -> Iterator[Timing]:
     row = partial(timing, "Labelling, SmolVLM", "pairs")
-    student = PretrainedStudent(MODEL, "fp32", None)
     pairs = corpus.table()
-    ours = cpu_timed(student.teacher(corpus, _SETTINGS).answer, pairs)
+    student, ours = timed_labelling(corpus, _SETTINGS)
     yield row(FUNCTION, len(pairs), ours)
 
     stock, pictures = _stock(student), PictureStore(corpus)
@@ -63,6 +65,7 @@ def _labelling(corpus: Corpus) -> Iterator[Timing]:
     run = cpu_timed(list, map(answer, asked))
     same = sum(text == found[0].answer for text, found in zip(run.result, ours.result[::stride], strict=True))
     yield row(PLAIN, len(asked), run, f"{same} of {len(asked)} answers equal")
+    yield from int8_labelling("Labelling, SmolVLM, int8", corpus, _SETTINGS, ours, len(asked), run)
 
     if command := os.environ.get("LLAMA_SERVER"):
         row = partial(timing, "Labelling, SmolVLM, against llama.cpp's server", "pairs")
@@ -80,10 +83,8 @@ def _labelling(corpus: Corpus) -> Iterator[Timing]:
 
 def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
     rows, pictures = corpus.table(), PictureStore(corpus)
-    student = PretrainedStudent.new(corpus, rows, _SETTINGS)
-    phase = with_options(student.first_phase(_SETTINGS, len(rows)), _SETTINGS)
-    examples = student.examples(corpus, [rows], _SETTINGS)
-    ours = cpu_timed(fit, student, examples, phase, torch.float32, work / "checkpoint.safetensors")
+    in_int8 = timed_training(corpus, replace(_SETTINGS, precision="int8"), work)[1] if has_fast_int8() else None
+    student, ours = timed_training(corpus, _SETTINGS, work)
     equality = _compare_gradients(student, pictures, rows.slice(0, 3))
 
     turns: dict[str, list[tuple[str, str]]] = {}
@@ -105,7 +106,11 @@ def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
         )
         row_count = sum(len(own_turns) for _, own_turns in conversations)
         yield timing(feature, "rows", FUNCTION, ours.result["rows"], ours)
-        yield timing(feature, "rows", PLAIN, row_count, cpu_timed(trainer.train), note)
+        run = cpu_timed(trainer.train)
+        yield timing(feature, "rows", PLAIN, row_count, run, note)
+        if in_int8:
+            yield timing(f"{feature}, int8", "rows", FUNCTION, in_int8.result["rows"], in_int8)
+            yield timing(f"{feature}, int8", "rows", PLAIN, row_count, run)
 
 
 def _compare_gradients(student: PretrainedStudent, pictures: PictureStore, rows: pa.Table) -> str:
@@ -126,11 +131,40 @@ def _stock(student: PretrainedStudent) -> PlainChat:
     return PlainChat(student.network, student.answerer.processor, student.answerer.processor_options)
 
 
-def new_corpus(data: Workload, rows_per_picture: int) -> Corpus:
+def timed_labelling(corpus: Corpus, settings: TrainSettings) -> tuple[PretrainedStudent, Run]:
+    """The untuned model, and its run over the corpus's pairs."""
+    student = PretrainedStudent(str(settings.model), settings.precision, None)
+    return student, cpu_timed(student.teacher(corpus, settings).answer, corpus.table())
+
+
+def int8_labelling(
+    feature: str, corpus: Corpus, settings: TrainSettings, in_float32: Run, plain_pairs: int, plain: Run
+) -> Iterator[Timing]:
+    """Our labelling in int8, beside the `plain` way's run over `plain_pairs`."""
+    if not has_fast_int8():
+        return
+    _, ours = timed_labelling(corpus, replace(settings, precision="int8"))
+    both = zip(ours.result, in_float32.result, strict=True)
+    same = sum(rounded[0].answer == exact[0].answer for rounded, exact in both)
+    yield timing(feature, "pairs", FUNCTION, len(ours.result), ours, f"{same} of {len(ours.result)} answers equal")
+    yield timing(feature, "pairs", PLAIN, plain_pairs, plain)
+
+
+def timed_training(corpus: Corpus, settings: TrainSettings, work: Path) -> tuple[PretrainedStudent, Run]:
+    """A new student, and the run that trained it on the corpus's rows."""
+    rows = corpus.table()
+    student = PretrainedStudent.new(corpus, rows, settings)
+    phase = with_options(student.first_phase(settings, len(rows)), settings)
+    examples = student.examples(corpus, [rows], settings)
+    checkpoint = work / f"{settings.precision}.safetensors"
+    return student, cpu_timed(fit, student, examples, phase, torch.float32, checkpoint)
+
+
+def new_corpus(data: Workload, rows_per_picture: int, picture_count: int = _PICTURES) -> Corpus:
     """DAQUAR's first training rows, dealt out to a few of its pictures. A speck of noise makes each one new."""
     daquar = data.shared / "data" / "daquar" / "train"
     rows = [json.loads(line) for line in (daquar / "metadata.jsonl").read_text().splitlines()]
-    names = list(dict.fromkeys(row["file_name"] for row in rows))[:_PICTURES]
+    names = list(dict.fromkeys(row["file_name"] for row in rows))[:picture_count]
     distinct = list({row["question"]: row for row in rows}.values())
     source = data.new_folder() / "train"
     source.mkdir(parents=True)
