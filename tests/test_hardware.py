@@ -16,6 +16,7 @@ def pretend(monkeypatch):
         monkeypatch.delenv("ACCELERATE_TORCH_DEVICE", raising=False)
         monkeypatch.setattr(PartialState(), "device", torch.device(device))
         monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(capabilities, True))
+        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
         monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
 
     processes()
@@ -36,6 +37,12 @@ def test_the_default_format_suits_the_hardware_and_fp32_is_kept(pretend, device,
     assert number_format(None) == expected
     assert compute_dtype(None) == dtype
     assert number_format("fp32") == "fp32"
+
+
+def test_a_cpu_that_is_held_to_avx2_takes_no_bfloat16(pretend, monkeypatch):
+    pretend("cpu", "avx2", "avx512_bf16")
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    assert number_format(None) == "int8"
 
 
 @pytest.mark.parametrize(("device", "capability"), [("cpu", "neon"), ("cuda", "avx2")])
