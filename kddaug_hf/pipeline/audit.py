@@ -45,14 +45,12 @@ class Audit:
     def summary(self) -> dict[str, Any]:
         """Accuracy in percent, with its 95% interval: overall, by method, and by calibrated confidence."""
         methods, has_rule = self.labelled["method"].to_numpy(), ~np.isnan(self.rule_scores)
-        bands = np.digitize(self.calibrate()(self.labelled)["confidence"].to_numpy(), _BANDS[1:-1])
-        by_method, by_confidence = {}, {}
+        bands = confidence_bands(self.calibrate()(self.labelled)["confidence"].to_numpy())
+        by_confidence = {band: self._group(chosen) for band, chosen in bands.items()}
+        by_method = {}
         for method in sorted(set(methods)):
             rule = percent(self.rule_scores[has_rule & (methods == method)])
             by_method[method] = self._group(methods == method) | {"rule": rule}
-        for band, (low, high) in enumerate(pairwise(_BANDS)):
-            if band in bands:
-                by_confidence[f"{low:.1f}-{high:.1f}"] = self._group(bands == band)
         return self._group(np.ones(len(methods), bool)) | {"by_method": by_method, "by_confidence": by_confidence}
 
     def _group(self, chosen: np.ndarray) -> dict[str, Any]:
@@ -62,6 +60,14 @@ class Audit:
             return group
         low, high = wilson_interval(scores.sum(), len(scores))
         return group | {"low": round(100 * low, 2), "high": round(100 * high, 2)}
+
+
+def confidence_bands(confidence: np.ndarray) -> dict[str, np.ndarray]:
+    """For each band that has rows, such as "0.5-0.7", a mask of them."""
+    bands = np.digitize(confidence, _BANDS[1:-1])
+    return {
+        f"{low:.1f}-{high:.1f}": bands == band for band, (low, high) in enumerate(pairwise(_BANDS)) if band in bands
+    }
 
 
 def audit(
