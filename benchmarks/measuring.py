@@ -13,8 +13,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import psutil
+import torch
 from datasets import Dataset
 
+from kddaug_hf.hardware import processes
 from kddaug_hf.settings.base import flag
 
 PLAIN, COMMAND, FUNCTION, MAP = WAYS = ("plain", "command", "function", "map")
@@ -54,14 +56,27 @@ def timing(feature: str, unit: str, way: str, items: int, run: Run, note: str = 
     return Timing(feature, unit, way, items, run.seconds, run.memory, note)
 
 
+def on_gpu() -> bool:
+    """Ask this only within a case: a process that has opened a GPU cannot fork one that uses it."""
+    return processes().device.type == "cuda"
+
+
 def timed(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> Run:
-    """Its time is on the wall, or in CPU-seconds where one thread is asked for, which also suits a busy machine."""
+    """Its time is on the wall, or in CPU-seconds where one CPU thread is asked for, which suits a busy machine."""
+    _wait_for_gpu()
     _PEAK.value = 0
     started, cpu_before = time.perf_counter(), cpu_seconds()
     result = work(*arguments, **keywords)
+    _wait_for_gpu()
     on_the_wall = time.perf_counter() - started
-    seconds = cpu_seconds() - cpu_before if os.environ.get("OMP_NUM_THREADS") == "1" else on_the_wall
+    on_one_thread = os.environ.get("OMP_NUM_THREADS") == "1" and not on_gpu()
+    seconds = cpu_seconds() - cpu_before if on_one_thread else on_the_wall
     return Run(result, seconds, _PEAK.value, seconds / on_the_wall)
+
+
+def _wait_for_gpu() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
 
 
 def cpu_seconds() -> float:

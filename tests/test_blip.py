@@ -9,7 +9,7 @@ from PIL import Image
 from transformers import BlipForQuestionAnswering
 
 import tiny_models
-from benchmarks.plain.pretrained import generate_one, loss_of_one
+from benchmarks.plain.pretrained import generate_batch, generate_one, loss_of_batch, loss_of_one
 from kddaug_hf.models.blip import BlipNetwork
 from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.students.pretrained.phases import augmented_tuning_phase
@@ -113,6 +113,20 @@ def test_packed_loss_and_gradients_equal_one_row_at_a_time(folder):
         loss = network.loss(pictures, pa.Table.from_pylist(ROWS))
         torch.testing.assert_close(loss, expected, rtol=1e-4, atol=0)
         torch.testing.assert_close(torch.autograd.grad(loss, trained), expected_gradients, rtol=1e-2, atol=1e-3)
+
+
+def test_the_batched_baselines_equal_one_row_at_a_time(folder):
+    network = BlipNetwork(folder, torch.float32)
+    stock = network.module, network.processor
+    pictures = [NoisePictures()[image] for image in "01"]
+    questions, answers = [QUESTIONS[0]] * 2, ["yes", "red circle"]
+    expected = [generate_one(*stock, picture, QUESTIONS[0])[0] for picture in pictures]
+    assert any(expected) and generate_batch(*stock, pictures, questions) == expected
+    losses = [loss_of_one(*stock, *row) for row in zip(pictures, questions, answers, strict=True)]
+    tokens = 2 + 3  # Each answer's words and its end.
+    torch.testing.assert_close(
+        loss_of_batch(*stock, pictures, questions, answers), sum(losses) / tokens, rtol=1e-3, atol=0
+    )
 
 
 def test_a_picture_is_encoded_once_for_all_networks(folder):

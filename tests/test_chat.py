@@ -94,6 +94,13 @@ def test_loss_and_gradients_equal_those_of_one_row_at_a_time(networks, kind):
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-4)
 
 
+def test_the_batched_baseline_replies_as_one_row_at_a_time_does(networks):
+    model = stock(networks("idefics3"))
+    pictures, prompts = [Noise()[row["image_id"]] for row in ROWS], [chat_prompt(row) for row in ROWS]
+    expected = [text for text, _ in map(model.reply, pictures, prompts)]
+    assert any(expected) and model.replies(pictures, prompts) == expected
+
+
 def test_reasoning_that_a_template_opens_is_closed_before_the_answer(networks):
     network = networks("thinking")
     conversation = Conversation(network.processor, network.processor_options, network.module.generation_config)
@@ -130,6 +137,7 @@ def test_small_packs_change_nothing_and_a_picture_is_opened_once(networks, monke
 
     expected = network.answer(pictures, rows), loss_and_gradient()
     monkeypatch.setattr(packed, "_PACK_TOKENS_ON_CPU", 1)
+    monkeypatch.setattr(packed, "_PACK_TOKENS_ON_GPU", 1)
     for found, wanted in zip(network.answer(pictures, rows), expected[0], strict=True):
         assert dict(found) == pytest.approx(dict(wanted), rel=1e-3)
     torch.testing.assert_close(loss_and_gradient(), expected[1], rtol=1e-3, atol=1e-4)

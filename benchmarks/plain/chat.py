@@ -1,4 +1,4 @@
-"""A chat model the usual way: one question at a time, with the picture encoded again for each."""
+"""A chat model the usual way: with the picture encoded again for each question."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,6 +43,21 @@ class PlainChat:
         text = self.processor.decode(output.sequences[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
         return text.strip(), float(torch.cat(output.logits).softmax(1).amax(1).prod())
 
+    @torch.no_grad()
+    def replies(self, pictures: list[Image.Image], prompts: list[str]) -> list[str]:
+        """The greedy replies, from one padded batch."""
+        inputs = self.processor.apply_chat_template(
+            [[user_turn(picture, prompt)] for picture, prompt in zip(pictures, prompts, strict=True)],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            processor_kwargs=self.processor_options | {"padding": True, "padding_side": "left"},
+        ).to(self.model.device)
+        tokens = self.model.generate(**inputs, max_new_tokens=LONGEST_REPLY, do_sample=False)
+        texts = self.processor.batch_decode(tokens[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+        return [text.strip() for text in texts]
+
     def answer_loss(self, picture: Image.Image, prompt: str, answer: str) -> Tensor:
         """The negative log-likelihood of the answer's tokens, up to the one that ends its turn."""
         question = user_turn(picture, prompt)
@@ -79,8 +94,8 @@ def trl_trainer(
         per_device_train_batch_size=batch_size,
         num_train_epochs=1,
         max_length=None,
-        use_cpu=True,
-        bf16=False,
+        use_cpu=model.device.type == "cpu",
+        bf16=model.dtype == torch.bfloat16,
         activation_checkpointing=False,  # Its default saves memory and costs time.
         save_strategy="no",
         logging_strategy="no",

@@ -67,7 +67,7 @@ def _select_and_answer(model: Selections, program: list[list[int]], grid: Tensor
         seen = torch.stack([objects, objects - mean(first), objects * mean(first)])
         scores = torch.einsum("voc,vkc->ok", seen, model.rules[module]) + model.rule_bias[module]
         cases = torch.stack([(1 - first) * (1 - second), first * (1 - second), (1 - first) * second, first * second], 1)
-        outputs.append((cases * torch.sigmoid(SHARPNESS * scores + torch.tensor(START))).sum(1))
+        outputs.append((cases * torch.sigmoid(SHARPNESS * scores + scores.new_tensor(START))).sum(1))
     left, right = (torch.cat([mean(selected), selected.sum()[None]]) for selected in (first, second))
     facts = torch.cat([left, right, (left - right).abs()])
     return model.classifier(F.relu(F.linear(facts, model.readers[module], model.reader_bias[module])))

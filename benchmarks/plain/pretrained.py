@@ -1,4 +1,4 @@
-"""Pretrained models, called as their own documentation shows, in float32."""
+"""Pretrained models, called as their own documentation shows."""
 
 from typing import Any
 
@@ -32,6 +32,25 @@ def loss_of_one(model: Any, processor: Any, picture: Image.Image, question: str,
     labels = processor.tokenizer(answer, return_tensors="pt")["input_ids"].to(model.device)
     labels[0, 0] = model.decoder_start_token_id  # The token that `generate` starts from.
     return model(**inputs, labels=labels).loss * (labels.shape[1] - 1)
+
+
+@torch.no_grad()
+def generate_batch(model: Any, processor: Any, pictures: list[Image.Image], questions: list[str]) -> list[str]:
+    """BLIP's answers, from one stock `generate` call on a padded batch."""
+    inputs = processor(pictures, questions, padding=True, return_tensors="pt").to(model.device)
+    tokens = model.generate(**inputs, max_new_tokens=LONGEST_ANSWER)
+    return processor.batch_decode(tokens[:, 1:], skip_special_tokens=True)
+
+
+def loss_of_batch(
+    model: Any, processor: Any, pictures: list[Image.Image], questions: list[str], answers: list[str]
+) -> Tensor:
+    """The mean negative log-likelihood of the answers' tokens, from one stock forward pass on a padded batch."""
+    inputs = processor(pictures, questions, padding=True, return_tensors="pt").to(model.device)
+    tokens = processor.tokenizer(answers, padding=True, return_tensors="pt")["input_ids"].to(model.device)
+    tokens[:, 0] = model.decoder_start_token_id
+    labels = tokens.masked_fill(tokens == processor.tokenizer.pad_token_id, -100)
+    return model(**inputs, decoder_input_ids=tokens, labels=labels).loss
 
 
 @torch.no_grad()

@@ -1,8 +1,4 @@
-"""BLIP's encoding, labelling and training against the stock model, one row at a time: float32, one core, cold caches.
-
-The seconds are CPU-seconds, and leave out loading the model. Where the CPU allows it, our side is also timed with
-`--precision int8`, against the same float32 baselines.
-"""
+"""BLIP's encoding, labelling and training against the stock model, timed as `chat.py` describes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,12 +10,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from benchmarks.measuring import FUNCTION, PLAIN, Timing, timing
-from benchmarks.plain.pretrained import encode_one, generate_one, loss_of_one
-from benchmarks.speed.chat import cpu_timed, int8_labelling, new_corpus, timed_labelling, timed_training
+from benchmarks.measuring import FUNCTION, PLAIN, Timing, on_gpu, timed, timing
+from benchmarks.plain.pretrained import encode_one, generate_batch, generate_one, loss_of_batch, loss_of_one
+from benchmarks.speed.chat import (
+    GPU_BATCH,
+    agreement,
+    batched_labelling,
+    batches_of,
+    device_timed,
+    int8_labelling,
+    labelling_and_training,
+    new_corpus,
+    set_up_timing,
+    timed_labelling,
+    timed_training,
+)
 from benchmarks.workloads import Workload
 from kddaug_hf import Corpus
-from kddaug_hf.cli.process import keep_freed_memory
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.hardware import has_fast_int8
 from kddaug_hf.models.blip import BlipNetwork
@@ -27,19 +34,15 @@ from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.settings.names import TEACHER
 from kddaug_hf.settings.training import TrainSettings
 
-_SETTINGS = TrainSettings(model=TEACHER, precision="fp32", epochs=2)
-_ASKED, _LEARNT = 20, 16  # Questions for each picture, in labelling and in training.
 _ENCODED = 7  # Pictures.
 _PLAIN_ROWS = 5  # The stock model keeps nothing from one row to the next, so a few rows give its rate.
 
 
 def blip(data: Workload) -> Iterator[Timing]:
-    torch.set_num_threads(1)
-    keep_freed_memory()  # As the command does. The stock model gains from it too.
     if has_fast_int8():
+        set_up_timing()
         yield from _encoding(new_corpus(data, 1, _ENCODED + 1))
-    yield from _labelling(new_corpus(data, _ASKED))
-    yield from _training(new_corpus(data, _LEARNT), data.new_folder())
+    yield from labelling_and_training(data, TEACHER, _labelling, _training)
 
 
 def _encoding(corpus: Corpus) -> Iterator[Timing]:
@@ -52,7 +55,7 @@ def _encoding(corpus: Corpus) -> Iterator[Timing]:
         partial(exact.patches, pictures),
         partial(rounded.patches, pictures),
     ]
-    first, *turns = ([cpu_timed(way, image) for way in ways] for image in pictures.images)
+    first, *turns = ([device_timed(way, image) for way in ways] for image in pictures.images)
     stock, in_float32, in_int8 = (
         sorted(runs, key=lambda run: run.seconds)[len(runs) // 2] for runs in zip(*turns, strict=True)
     )
@@ -64,10 +67,10 @@ def _encoding(corpus: Corpus) -> Iterator[Timing]:
     yield timing("Encoding, BLIP, int8, against our float32", "pictures", PLAIN, 1, in_float32)
 
 
-def _labelling(corpus: Corpus) -> Iterator[Timing]:
+def _labelling(corpus: Corpus, settings: TrainSettings) -> Iterator[Timing]:
     row = partial(timing, "Labelling, BLIP", "pairs")
     pairs, pictures = corpus.table(), PictureStore(corpus)
-    student, ours = timed_labelling(corpus, _SETTINGS)
+    student, ours = timed_labelling(corpus, settings)
     yield row(FUNCTION, len(pairs), ours)
 
     def answer(pair: dict[str, Any]) -> str:
@@ -76,17 +79,22 @@ def _labelling(corpus: Corpus) -> Iterator[Timing]:
 
     stride = len(pairs) // _PLAIN_ROWS
     asked = pairs.to_pylist()[::stride]
-    run = cpu_timed(list, map(answer, asked))
-    same = sum(text == found[0].answer for text, found in zip(run.result, ours.result[::stride], strict=True))
-    yield row(PLAIN, len(asked), run, f"{same} of {len(asked)} answers equal")
-    yield from int8_labelling("Labelling, BLIP, int8", corpus, _SETTINGS, ours, len(asked), run)
+    run = device_timed(list, map(answer, asked))
+    yield row(PLAIN, len(asked), run, agreement(run.result, ours.result[::stride]))
+    yield from int8_labelling("Labelling, BLIP, int8", corpus, settings, ours, len(asked), run)
+
+    def answer_batch(batch: list[dict[str, Any]]) -> list[str]:
+        seen, questions = [pictures[pair["image_id"]] for pair in batch], [pair["question"] for pair in batch]
+        return list(map(mend, generate_batch(student.network, student.answerer.processor, seen, questions)))
+
+    yield from batched_labelling("Labelling, BLIP", pairs, ours, answer_batch)
 
 
-def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
+def _training(corpus: Corpus, settings: TrainSettings, work: Path) -> Iterator[Timing]:
     row = partial(timing, "Training, BLIP", "rows")
     rows, pictures = corpus.table(), PictureStore(corpus)
-    in_int8 = timed_training(corpus, replace(_SETTINGS, precision="int8"), work)[1] if has_fast_int8() else None
-    student, ours = timed_training(corpus, _SETTINGS, work)
+    in_int8 = timed_training(corpus, replace(settings, precision="int8"), work)[1] if has_fast_int8() else None
+    student, ours = timed_training(corpus, settings, work)
     yield row(FUNCTION, ours.result["rows"], ours)
 
     weights = [weights for weights in student.network.parameters() if weights.requires_grad]
@@ -99,7 +107,7 @@ def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
         return with_gradients(loss_of_one(student.network, processor, picture, one["question"], one["answer"]))
 
     sample = rows.take(list(range(0, len(rows), len(rows) // _PLAIN_ROWS)))
-    run = cpu_timed(list, map(stock, sample.to_pylist()))
+    run = device_timed(list, map(stock, sample.to_pylist()))
     plain_loss, plain_gradients = (sum(part) / len(sample) for part in zip(*run.result, strict=True))
     loss, gradients = with_gradients(student.answerer.loss(pictures, sample))
     loss_error = abs(loss / plain_loss - 1)
@@ -109,3 +117,13 @@ def _training(corpus: Corpus, work: Path) -> Iterator[Timing]:
     if in_int8:
         yield timing("Training, BLIP, int8", "rows", FUNCTION, in_int8.result["rows"], in_int8)
         yield timing("Training, BLIP, int8", "rows", PLAIN, len(sample), run)
+
+    def stock_batch(batch: list[dict[str, Any]]) -> tuple[float, Tensor]:
+        seen = [pictures[one["image_id"]] for one in batch]
+        questions, answers = ([one[column] for one in batch] for column in ("question", "answer"))
+        return with_gradients(loss_of_batch(student.network, student.answerer.processor, seen, questions, answers))
+
+    if on_gpu():
+        row = partial(timing, f"Training, BLIP, against batches of {GPU_BATCH}", "rows")
+        yield row(FUNCTION, ours.result["rows"], ours)
+        yield row(PLAIN, len(rows), timed(list, map(stock_batch, batches_of(rows))))

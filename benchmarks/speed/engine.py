@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import kddaug_hf
-from benchmarks.measuring import Timing
+from benchmarks.measuring import Timing, on_gpu
 from benchmarks.plain.engine import PlainEngine
 from benchmarks.speed.training import plainly, trained
 from benchmarks.workloads import Workload
@@ -30,7 +30,7 @@ def engine(data: Workload) -> Iterator[Timing]:
         corpus.reload()
     else:
         require_grid(corpus, ATTRIBUTES, None)
-    options = {"model": "engine", "max_steps": 30 if data.sizes else 300}
+    steps, plain_steps = (30, 8) if data.sizes and not on_gpu() else (300, 40)
     settings = TrainSettings(model="engine", compact=not data.sizes)
-    yield from trained(data, "Engine", folder, compact=settings.compact, **options)
-    yield plainly(data, "Engine", PlainEngine, corpus, "original", settings, 8 if data.sizes else 40)
+    yield from trained(data, "Engine", folder, model="engine", compact=settings.compact, max_steps=steps)
+    yield plainly(data, "Engine", PlainEngine, corpus, "original", settings, plain_steps)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 import kddaug_hf
-from benchmarks.measuring import COMMAND, FUNCTION, PLAIN, Timing, command, timed, timing
+from benchmarks.measuring import COMMAND, FUNCTION, PLAIN, Timing, command, on_gpu, timed, timing
 from benchmarks.plain.updn import PlainUpDn
 from benchmarks.workloads import Workload
 from kddaug_hf.corpus.store import Corpus
@@ -50,6 +50,8 @@ def plainly(
 
 def _both(data: Workload, feature: str, kind: str, config: str, **options: Any) -> Iterator[Timing]:
     steps, plain_steps = (30, 4) if data.sizes else (300, 100)
+    if on_gpu():
+        steps, plain_steps = 600, 50
     yield from trained(data, feature, data.augmented, model=kind, max_steps=steps, **data.sizes, **options)
     settings = TrainSettings(model=kind, word_vectors="random", **data.sizes)
     yield plainly(data, feature, PlainUpDn, Corpus(data.augmented), config, settings, plain_steps)
