@@ -90,7 +90,8 @@ def test_the_engine_learns_to_count_and_loads_through_auto_model(tmp_path, compa
 )
 def test_each_kind_of_grid_trains_and_another_kinds_model_is_refused(corpus, default_models, tmp_path, backbone, shape):
     phases = train(corpus, tmp_path / "model", augmented="templates", backbone=backbone, **QUICK)["phases"]
-    assert ([phase["name"] for phase in phases], FeatureStore(Corpus(corpus), "grid").shape) == (["augmented"], shape)
+    names = ["original", "augmented"] if backbone == "attributes" else ["augmented"]
+    assert ([phase["name"] for phase in phases], FeatureStore(Corpus(corpus), "grid").shape) == (names, shape)
     assert evaluate(tmp_path / "model", corpus)["rows"] == 24
     train(corpus, tmp_path / "other", backbone="attributes" if backbone == "pixels" else "pixels", **QUICK)
     with pytest.raises(KddaugError, match="was trained on what"):
@@ -111,7 +112,7 @@ def test_an_interrupted_engine_ends_with_the_same_weights(corpus, tmp_path, monk
 
 def test_the_engine_follows_the_finetune_options_and_declines_a_question_without_a_program(corpus, tmp_path):
     options = {"augmented": "templates", "backbone": "attributes", "finetune_epochs": 3, "finetune_learning_rate": 0.03}
-    (phase,) = train(corpus, tmp_path / "model", **options, **QUICK)["phases"]
+    phase = train(corpus, tmp_path / "model", **options, **QUICK)["phases"][-1]
     assert (phase["epochs"], phase["learning_rate"]) == (3, 0.03)
     rows = Corpus(corpus).table().slice(0, 3).to_pylist()
     rows[1]["program"] = None

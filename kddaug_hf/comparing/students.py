@@ -40,7 +40,7 @@ class ComparedStudents:
         self.kind = named_kind(settings)
         self.variants = {ORIGINAL: replace(settings, schedule=None)}
         for config in configs:
-            self.variants[config] = with_schedule(corpus, replace(settings, augmented=config))
+            self.variants[config] = with_schedule(self.kind, corpus, replace(settings, augmented=config))
             if alone:
                 self.variants[f"{config} alone"] = replace(settings, augmented=config, schedule="alone")
         for variant in self.variants.values():

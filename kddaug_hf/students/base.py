@@ -41,6 +41,11 @@ class Student(ABC):
         return None
 
     @classmethod
+    def default_schedule(cls, corpus: Corpus, settings: TrainSettings) -> str:
+        """How it learns the rows of `settings.augmented`, unless --schedule is given."""
+        return corpus.configs[settings.augmented]["schedule"]
+
+    @classmethod
     def prepare(cls, corpus: Corpus, settings: TrainSettings) -> None:
         """Refuse settings that this kind cannot follow, and give the corpus the config that it `needs`."""
         corpus.require(cls.needs)

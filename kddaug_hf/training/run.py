@@ -28,8 +28,9 @@ def train_student(corpus: Corpus, out: Path, settings: TrainSettings, score: boo
     """Train the student that `settings` describe, and save it in `out`. Returns each phase's summary."""
     require_model_folder(out)
     rows = TrainingSet(corpus).rows
-    settings = with_schedule(corpus, with_default_model(corpus, settings))
+    settings = with_default_model(corpus, settings)
     kind = named_kind(settings)
+    settings = with_schedule(kind, corpus, settings)
     kind.prepare(corpus, settings)
 
     phases = []

@@ -13,14 +13,14 @@ from kddaug_hf.training.phase import Phase
 _OPTIONS = ("epochs", "learning_rate", "batch_size", "micro_batch_size", "rows_per_image", "decay_share", "max_steps")
 
 
-def with_schedule(corpus: Corpus, settings: TrainSettings) -> TrainSettings:
-    """`settings`, with the schedule of their augmented config if they name no other."""
+def with_schedule(kind: type[Student], corpus: Corpus, settings: TrainSettings) -> TrainSettings:
+    """`settings`, with this kind's schedule for their augmented config if they name no other."""
     if not settings.augmented:
         if settings.init or settings.schedule or settings.control:
             raise KddaugError("--init, --schedule and --control are about augmented rows; name those with --augmented.")
         return settings
     corpus.require_augmented(settings.augmented)
-    return replace(settings, schedule=settings.schedule or corpus.configs[settings.augmented]["schedule"])
+    return replace(settings, schedule=settings.schedule or kind.default_schedule(corpus, settings))
 
 
 def with_options(phase: Phase, settings: FitSettings) -> Phase:

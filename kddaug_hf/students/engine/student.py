@@ -57,11 +57,15 @@ def _defaults(config: EngineConfig) -> _Defaults:
     return _Defaults(3e-3, 4, 3200, ((0.12, 0.15), (0.3, 0.5)))
 
 
+def _selects_objects(backbone: str | None, settings: TrainSettings) -> bool:
+    return settings.compact is None and backbone == ATTRIBUTES
+
+
 def _design(backbone: str, rows: int, settings: TrainSettings) -> dict[str, Any]:
     """The kind and the width of the engine for so many `rows` on this `backbone`, as keywords of its config."""
-    compact = settings.compact
-    if compact is None and backbone == ATTRIBUTES:
+    if _selects_objects(backbone, settings):
         return {"selects_objects": True, "hidden_size": settings.hidden_size or _SELECTING_WIDTH}
+    compact = settings.compact
     if compact is None:
         compact = backbone == PIXELS or rows < _PAPER_ROWS
     width = settings.hidden_size or (_COMPACT_WIDTH if compact else _PAPER_WIDTH)
@@ -111,6 +115,12 @@ class EngineStudent(ClassifierStudent):
     @classmethod
     def default_model(cls, corpus: Corpus, settings: TrainSettings) -> str | None:
         return "engine" if _has_programs(corpus) and "features" not in corpus.configs else None
+
+    @classmethod
+    def default_schedule(cls, corpus: Corpus, settings: TrainSettings) -> str:
+        """A selecting engine that starts on template questions often never learns to count or compare."""
+        backbone = settings.backbone or corpus.configs.get("grid", {}).get("model", {}).get("name")
+        return "mixed" if _selects_objects(backbone, settings) else super().default_schedule(corpus, settings)
 
     @classmethod
     def prepare(cls, corpus: Corpus, settings: TrainSettings) -> None:
