@@ -1,8 +1,6 @@
 """A fitted teacher's confidence against its accuracy, on people's withheld answers about the unlabelled pictures.
 
     python -m benchmarks.withheld CORPUS WITHHELD.jsonl
-
-The withheld rows are also added to CORPUS as the config `people`, for `kddaug compare --augmented people`.
 """
 
 import json
@@ -16,7 +14,6 @@ from kddaug_hf import Corpus
 from kddaug_hf.accuracy import accuracies
 from kddaug_hf.corpus.schema import row_table
 from kddaug_hf.corpus.soft_labels import with_soft_labels
-from kddaug_hf.corpus.writer import update_corpus
 from kddaug_hf.pipeline.audit import audit, confidence_bands, without_answers
 from kddaug_hf.pipeline.trained_teachers import FOLDER
 from kddaug_hf.pipeline.training_set import TrainingSet
@@ -39,8 +36,6 @@ def withheld_rows(path: Path, corpus: Corpus) -> pa.Table:
         "answer": [record["answer"] for record in records],
         "answer_type": [answer_type(record["answer"], record["question"]) for record in records],
         "human_answers": [[record["answer"]] for record in records],
-        "method": ["original"] * len(records),
-        "label_source": ["human"] * len(records),
     }
     return with_soft_labels(row_table(columns))
 
@@ -60,12 +55,7 @@ def print_bands(corpus: Corpus, rows: pa.Table) -> None:
 def main() -> None:
     args = paths_parser(__doc__, "corpus", "withheld").parse_args()
     corpus = Corpus(args.corpus)
-    rows = withheld_rows(args.withheld, corpus)
-    print_bands(corpus, rows)
-    record = {key: corpus.configs["balanced"][key] for key in ("recipe", "schedule", "seed", "settings", "made_from")}
-    with update_corpus(corpus.folder) as update:
-        update.replace("people", **record, steps=[])
-        update.split("people").append(rows)
+    print_bands(corpus, withheld_rows(args.withheld, corpus))
 
 
 if __name__ == "__main__":
