@@ -13,8 +13,8 @@ from hub_stand_in import HubStandIn
 
 # The libraries read these when they are imported. Every test then talks to the stand-in, never to the real Hub.
 HUB, HOME = HubStandIn(), tempfile.TemporaryDirectory()
-for name in ("HF_HUB_CACHE", "HF_DATASETS_CACHE", "HF_ASSETS_CACHE", "HF_HUB_OFFLINE"):
-    os.environ.pop(name, None)
+for name in [name for name in os.environ if name.startswith("HF_")]:
+    del os.environ[name]
 os.environ |= {"HF_ENDPOINT": HUB.url, "HF_HOME": HOME.name, "HF_TOKEN": HUB.token, "HF_HUB_DISABLE_XET": "1"}
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
 
