@@ -1,6 +1,6 @@
 """A fitted teacher's confidence against its accuracy, on people's withheld answers about the unlabelled pictures.
 
-    python -m benchmarks.withheld CORPUS WITHHELD.jsonl
+python -m benchmarks.withheld CORPUS WITHHELD.jsonl
 """
 
 import json

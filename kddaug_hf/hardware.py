@@ -65,9 +65,13 @@ def compute_dtype(precision: str | None) -> torch.dtype:
 def _has_native_bfloat16() -> bool:
     kind = processes().device.type
     if kind == "cpu":
-        uses_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY can turn that off.
-        return uses_avx512 and any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+        return uses_avx512() and any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
     return kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def uses_avx512() -> bool:
+    """Whether the CPU has it, and `ATEN_CPU_CAPABILITY` does not hold torch to less."""
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def has_fast_int8() -> bool:

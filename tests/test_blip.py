@@ -13,6 +13,7 @@ from benchmarks.plain.pretrained import generate_batch, generate_one, loss_of_ba
 from kddaug_hf.models.blip import BlipNetwork
 from kddaug_hf.models.blip.spelling import mend
 from kddaug_hf.students.pretrained.phases import augmented_tuning_phase
+from kddaug_hf.training.muon import Muon
 
 QUESTIONS = ["Is there a dog?", "How many circles are there in the picture?", "Red?"]
 PAIRS = [{"image_id": str(image), "question": question} for question in QUESTIONS for image in range(3)]
@@ -154,4 +155,16 @@ def test_choices_and_context_are_shown_and_a_long_context_does_not_hide_the_ques
 @pytest.mark.parametrize(("new_rows", "share"), [(100, 0.25), (400, 1), (900, 1)])
 def test_few_new_rows_are_learnt_at_a_lower_rate(new_rows, share):
     phase = augmented_tuning_phase(BlipNetwork.defaults, 100, new_rows)
-    assert phase.learning_rate == pytest.approx(share * BlipNetwork.defaults.learning_rate)
+    assert phase.uses_muon and phase.learning_rate == pytest.approx(share * BlipNetwork.defaults.muon_rate)
+
+
+@pytest.mark.parametrize("shape", [(4, 48), (48, 4)])
+def test_muon_steps_as_torchs_does(shape):
+    ours, theirs = (torch.nn.Parameter(torch.zeros(shape)) for _ in range(2))
+    stock = torch.optim.Muon([theirs], 0.01, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+    optimizers = Muon([ours], 0.01), stock
+    for gradient in torch.randn(4, *shape, generator=torch.Generator().manual_seed(0)):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours - theirs).norm() < 0.05 * theirs.norm()  # torch rounds to bfloat16.

@@ -9,17 +9,20 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
+from kddaug_hf.hardware import uses_avx512
+
 # For less than this, copying to oneDNN's layout and back costs more than it saves.
 _LEAST_ROWS = 4
 _LEAST_WEIGHTS = 1 << 16
 
 
 def fast_products(device: torch.device, dtype: torch.dtype) -> AbstractContextManager[Any]:
-    """Within this, large float32 linear layers on a CPU use oneDNN, which is nearly twice as fast on AMD's CPUs.
+    """Within this, large float32 linear layers on a CPU with AVX-512 use oneDNN.
 
+    On AMD's that is nearly twice as fast as torch's default. With only AVX2 it is slower.
     It holds only for the calling thread. Gradients of what was computed within it use oneDNN too.
     """
-    if device.type == "cpu" and dtype == torch.float32 and torch.backends.mkldnn.is_available():
+    if device.type == "cpu" and dtype == torch.float32 and uses_avx512() and torch.backends.mkldnn.is_available():
         return _OneDnnProducts()
     return nullcontext()
 

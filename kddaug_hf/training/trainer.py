@@ -19,6 +19,7 @@ from kddaug_hf.progress import bar, log
 from kddaug_hf.students.base import Student
 from kddaug_hf.training.checkpoint import load_checkpoint, save_checkpoint
 from kddaug_hf.training.examples import Examples
+from kddaug_hf.training.muon import Muon
 from kddaug_hf.training.phase import Phase
 from kddaug_hf.training.randomness import seeded
 
@@ -42,7 +43,7 @@ def fit(student: Student, examples: Examples, phase: Phase, dtype: torch.dtype, 
 
     network = student.network.to(state.device).train()
     parameters = [weights for weights in network.parameters() if weights.requires_grad]
-    optimizer = _muon(parameters, phase.learning_rate) if phase.uses_muon else student.optimizer(phase.learning_rate)
+    optimizer = Muon(parameters, phase.learning_rate) if phase.uses_muon else student.optimizer(phase.learning_rate)
     full_rates = [group["lr"] for group in optimizer.param_groups]
     progress: dict[str, float] = {"steps": 0, "rows": 0, "seconds": 0}
     if checkpoint.exists():
@@ -92,11 +93,6 @@ def fit(student: Student, examples: Examples, phase: Phase, dtype: torch.dtype, 
         "seconds": round(progress["seconds"], 2),
         "resumed_from": first,
     }
-
-
-def _muon(matrices: list[nn.Parameter], learning_rate: float) -> torch.optim.Optimizer:
-    """Its steps are as large in every direction, so what depends on both question and picture is learnt sooner."""
-    return torch.optim.Muon(matrices, learning_rate, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw")
 
 
 def _announce(phase: Phase, rows: int, first_step: int) -> None:
