@@ -31,12 +31,12 @@ class Run(NamedTuple):
     memory: int
     busy: float = 1.0  # The `seconds` for each second on the wall, which is what steps report.
 
-    def step(self, *names: str) -> "Run":
+    def step(self, *names: str) -> Run:
         """With the seconds of only these steps of an `augment`, or phases of a `train`."""
         steps = self.result.get("steps") or self.result["phases"]
         return self._replace(seconds=self.busy * sum(step["seconds"] for step in steps if step["name"] in names))
 
-    def after(self, earlier: "Run") -> "Run":
+    def after(self, earlier: Run) -> Run:
         return Run(self.result, earlier.seconds + self.seconds, max(earlier.memory, self.memory))
 
 

@@ -3,43 +3,54 @@
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+
+lazy from kddaug_hf.commands.augment import augment
+lazy from kddaug_hf.commands.compare import compare
+lazy from kddaug_hf.commands.demo import run_demo
+lazy from kddaug_hf.commands.evaluate import evaluate
+lazy from kddaug_hf.commands.export import export
+lazy from kddaug_hf.commands.import_corpus import import_corpus
+lazy from kddaug_hf.commands.predict import predict
+lazy from kddaug_hf.commands.push import push
+lazy from kddaug_hf.commands.report import write_report
+lazy from kddaug_hf.commands.resplit import resplit
+lazy from kddaug_hf.commands.review import review
+lazy from kddaug_hf.commands.score import score
+lazy from kddaug_hf.commands.subset import subset
+lazy from kddaug_hf.commands.train import train
+lazy from kddaug_hf.corpus.store import Corpus
+lazy from kddaug_hf.errors import KddaugError
+lazy from kddaug_hf.pipeline.recipe import Recipe, Step
+lazy from kddaug_hf.students.engine.network import Engine, EngineConfig
+lazy from kddaug_hf.students.updn.network import UpDn, UpDnConfig
+lazy from kddaug_hf.teachers.base import Candidate
 
 __version__ = "0.1.0"
-
-# Each is imported on first use.
-_EXPORTS = {
-    "import_corpus": "commands.import_corpus",
-    "augment": "commands.augment",
-    "train": "commands.train",
-    "evaluate": "commands.evaluate",
-    "predict": "commands.predict",
-    "score": "commands.score",
-    "compare": "commands.compare",
-    "subset": "commands.subset",
-    "resplit": "commands.resplit",
-    "review": "commands.review",
-    "push": "commands.push",
-    "export": "commands.export",
-    "write_report": "commands.report",
-    "run_demo": "commands.demo",
-    "Corpus": "corpus.store",
-    "Recipe": "pipeline.recipe",
-    "Step": "pipeline.recipe",
-    "Candidate": "teachers.base",
-    "KddaugError": "errors",
-    "Engine": "students.engine.network",
-    "EngineConfig": "students.engine.network",
-    "UpDn": "students.updn.network",
-    "UpDnConfig": "students.updn.network",
-}
-__all__ = list(_EXPORTS)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _EXPORTS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
+__all__ = [
+    "Candidate",
+    "Corpus",
+    "Engine",
+    "EngineConfig",
+    "KddaugError",
+    "Recipe",
+    "Step",
+    "UpDn",
+    "UpDnConfig",
+    "augment",
+    "compare",
+    "evaluate",
+    "export",
+    "import_corpus",
+    "predict",
+    "push",
+    "resplit",
+    "review",
+    "run_demo",
+    "score",
+    "subset",
+    "train",
+    "write_report",
+]
 
 
 def _is_our_command() -> bool:

@@ -97,7 +97,7 @@ def test_loss_and_gradients_equal_those_of_one_row_at_a_time(networks, kind):
 def test_the_batched_baseline_replies_as_one_row_at_a_time_does(networks):
     model = stock(networks("idefics3"))
     pictures, prompts = [Noise()[row["image_id"]] for row in ROWS], [chat_prompt(row) for row in ROWS]
-    expected = [text for text, _ in map(model.reply, pictures, prompts)]
+    expected = [text for text, _ in map(model.reply, pictures, prompts, strict=True)]
     assert any(expected) and model.replies(pictures, prompts) == expected
 
 
@@ -194,7 +194,8 @@ def test_what_cannot_be_asked_is_refused(tiny, networks):
         networks("llava").answer(Noise(), pa.table({"image_id": ["wide"], "question": ["dog " * 5000]}))
 
 
-def test_fast_products_give_the_same_values_and_gradients():
+def test_fast_products_give_the_same_values_and_gradients(monkeypatch):
+    monkeypatch.setattr("kddaug_hf.models.fast_products.uses_avx512", lambda: True)
     layer = torch.nn.Linear(256, 256)
     inputs = torch.randn(2, 8, 256, requires_grad=True)
     with fast_products(inputs.device, inputs.dtype):

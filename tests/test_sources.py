@@ -17,6 +17,7 @@ from huggingface_hub import HfApi
 
 from kddaug_hf import Corpus, KddaugError, augment, import_corpus
 from kddaug_hf.corpus.label_sources import with_label_source
+from kddaug_hf.readers.unzipped_pth import load_unzipped
 from kddaug_hf.readers.vqa_content import vqa_evidence, vqa_evidence_of
 from photo_folders import label, photo, photos_of, save
 from sources import ROOT, SCENES, SPLITS, features_of, row, rows_table, write_source
@@ -105,6 +106,25 @@ def test_python_2_arrays_are_read_and_no_code_is_run(tmp_path):
     with pytest.raises(KddaugError, match="was not loaded"):
         import_corpus(source, tmp_path / "corpus")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("convert", [lambda tensor: tensor, torch.nn.Parameter, torch.Tensor.numpy])
+def test_an_unzipped_pth_file_gives_the_values_that_were_saved(tmp_path, convert):
+    values = torch.arange(60.0).reshape(6, 10)
+    saved = {"whole": values, "part": values[2:5, 1::2], "turned": values.T, "half": values.half()}
+    torch.save({name: convert(v) for name, v in saved.items()}, tmp_path / "f", _use_new_zipfile_serialization=False)
+    loaded = load_unzipped(tmp_path / "f")
+    assert {name: array.tolist() for name, array in loaded.items()} == {name: v.tolist() for name, v in saved.items()}
+
+
+def test_an_unzipped_pth_file_that_is_cut_short_or_holds_objects_is_refused(tmp_path):
+    torch.save({"values": torch.ones(8)}, tmp_path / "f", _use_new_zipfile_serialization=False)
+    (tmp_path / "f").write_bytes((tmp_path / "f").read_bytes()[:-4])
+    with pytest.raises(pickle.UnpicklingError, match="cut short"):
+        load_unzipped(tmp_path / "f")
+    torch.save({"values": np.array([None])}, tmp_path / "f", _use_new_zipfile_serialization=False)
+    with pytest.raises(pickle.UnpicklingError, match="not of numbers"):
+        load_unzipped(tmp_path / "f")
 
 
 def test_archives_and_growth_need_no_links(tmp_path, monkeypatch):

@@ -261,7 +261,7 @@ def test_any_program_gives_an_answer_or_a_clear_refusal(given_program):
     things = Scene([[("color", "red")], [("color", "blue")]], [{"name": "left", "related": [[1], []]}])
     try:
         answer = execute(nodes_of(read_program("here", given_program)), things)
-    except (KddaugError, NoAnswer):
+    except KddaugError, NoAnswer:
         return
     assert answer in ("yes", "no", "red", "blue", "0", "1", "2")
 

@@ -93,7 +93,7 @@ def _labelling(corpus: Corpus, settings: TrainSettings) -> Iterator[Timing]:
 
     def answer_batch(batch: list[dict[str, Any]]) -> list[str]:
         replies = stock.replies([pictures[pair["image_id"]] for pair in batch], list(map(chat_prompt, batch)))
-        return list(map(short_answer, replies, batch))
+        return list(map(short_answer, replies, batch, strict=True))
 
     yield from batched_labelling("Labelling, SmolVLM", pairs, ours, answer_batch)
 

@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.settings.base import Settings, flag
+lazy from kddaug_hf.nesting import load_yaml  # It imports NumPy, which --help does not need.
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -43,8 +44,6 @@ def add_options(parser: argparse.ArgumentParser, settings: type[Settings], usual
 
 def read_options(path: Path, settings: type[Settings]) -> dict[str, Any]:
     """The settings in a YAML file. Values are read as typed, then converted as the command line's are."""
-    from kddaug_hf.nesting import load_yaml  # It imports NumPy, which --help does not need.
-
     given = load_yaml(path.read_bytes(), path) or {}
     if not isinstance(given, dict):
         raise KddaugError(f"{path} must hold lines such as `seed: 1`.")

@@ -54,7 +54,7 @@ def write_pictures(
         if "split" not in pq.read_schema(path).names:
             continue
         stored = pq.read_table(path, columns=["image_id", "split"]).to_pydict()
-        if all(map(stays, stored["image_id"], stored["split"])):
+        if all(map(stays, stored["image_id"], stored["split"], strict=True)):
             writer.reuse(path)
             for image in stored["image_id"]:
                 del to_write[image]

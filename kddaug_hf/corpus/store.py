@@ -65,7 +65,7 @@ class Corpus:
             if ORIGINAL not in self.manifest["configs"] and own.has_training_rows:
                 self._match_identity(own)
 
-    def _match_identity(self, own: "Corpus") -> None:
+    def _match_identity(self, own: Corpus) -> None:
         """Configs made in format version 1 knew the joined training rows by another identity, before their repair."""
         identity = own.configs[ORIGINAL]["identity"]
         made_from = {record.get("made_from") for record in self.configs.values()} - {None}

@@ -237,7 +237,7 @@ def _is_old(corpus: Corpus, config: str) -> bool:
     try:
         first = corpus.files(config, next(iter(corpus.splits(config))))[0]
         return bool(columns_to_upgrade(config, corpus.configs[config], pq.read_schema(first), None))
-    except (KddaugError, OSError, pa.ArrowInvalid):  # Whoever reads it will be told.
+    except KddaugError, OSError, pa.ArrowInvalid:  # Whoever reads it will be told.
         return False
 
 

@@ -21,7 +21,7 @@ class Conversations:
     lengths: np.ndarray
 
     @classmethod
-    def of(cls, rows: pa.Table, turns: str) -> "Conversations":
+    def of(cls, rows: pa.Table, turns: str) -> Conversations:
         """With `turns` "one", a conversation for each row. With "all", one for each picture."""
         if turns == "one":
             return cls(rows, np.ones(len(rows), np.int64))

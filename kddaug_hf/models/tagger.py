@@ -5,6 +5,7 @@ from importlib.metadata import distributions, version
 from typing import Any
 
 from huggingface_hub import snapshot_download
+lazy import spacy  # Takes seconds, and a source with its own nouns never needs it.
 
 from kddaug_hf.errors import KddaugError, first_line
 
@@ -21,8 +22,6 @@ def tagger_version() -> list[str]:
 @cache
 def load_tagger() -> Any:
     """The installed English pipeline, or else the Hub's copy, with only what tags need."""
-    import spacy  # Takes seconds, and a source with its own nouns never needs it.
-
     try:
         source = MODEL
         if not spacy.util.is_package(MODEL):

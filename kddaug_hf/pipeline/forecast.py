@@ -37,7 +37,7 @@ class Forecast:
     steps: tuple[dict[str, Any], ...] = ()
     asked: int = 0
 
-    def with_step(self, name: str, items: int, seconds: float) -> "Forecast":
+    def with_step(self, name: str, items: int, seconds: float) -> Forecast:
         return replace(self, steps=(*self.steps, {"name": name, "items": items, "seconds": round(seconds, 1)}))
 
 

@@ -39,7 +39,7 @@ class Funnel:
         self._tallies[step].dropped.update(dropped or {})
         self._tallies[step].examples = (examples or {}) | self._tallies[step].examples
 
-    def extend(self, other: "Funnel") -> None:
+    def extend(self, other: Funnel) -> None:
         """Count the steps of `other` here too."""
         for step, tally in other._tallies.items():
             self.count(step, tally.kept, tally.dropped, other._seconds[step], tally.examples)

@@ -38,7 +38,7 @@ class Run:
     """
 
     def __init__(
-        self, corpus: Corpus, settings: AugmentSettings, plan: Plan, decide: Callable[["Run"], Labelling] | None = None
+        self, corpus: Corpus, settings: AugmentSettings, plan: Plan, decide: Callable[[Run], Labelling] | None = None
     ) -> None:
         self.corpus = corpus
         self.settings = settings

@@ -56,7 +56,7 @@ class Shards:
     def rows(self) -> int:
         return sum(pq.read_metadata(self.path(shard)).num_rows for shard in range(self.count))
 
-    def map(self, step: str, transform: Transform, prepare: Callable[[], None] = lambda: None) -> "Shards":
+    def map(self, step: str, transform: Transform, prepare: Callable[[], None] = lambda: None) -> Shards:
         """The shards after `transform`, which `prepare` readies if any is still to be made."""
         folder = self.folder.parent / digest(self.folder.name, transform.identity)
         mapped = map_shards(folder, self.count, self.read, step, transform, prepare)

@@ -22,6 +22,7 @@ _QUESTION_MARK = re.compile(r"[?\uff1f](\s|<|$)")
 _LIST_START = re.compile(r"\[\s*(['\"{\[\d]|\]$)|\{\s*['\"]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 # A data address, or the first bytes of a JPEG, PNG, GIF, WebP, BMP or TIFF file in base64.
+_STANDARD_ALPHABET = str.maketrans("-_", "+/")  # Base64 made for URLs has two other characters.
 _ENCODED = re.compile(r"data:[\w/+.-]*;base64,|(?=(?:/9j/|iVBORw0KGg|R0lGOD|UklGR|Qk|SUkq|TU0A)[\w+/=\s]{44,}$)")
 _LONGEST_PATH = 4096
 _LOCAL_ADDRESS = re.compile(r"file://|/[^?]*\?\w+=")  # As in /data/local-files/?d=images/1.jpg
@@ -128,8 +129,8 @@ def _named_or_decoded(cell: str) -> str | bytes | None:
     if encoded or len(cell) > _LONGEST_PATH:
         text = cell[encoded.end() :] if encoded else cell
         try:
-            return base64.urlsafe_b64decode(text + "==")
-        except (binascii.Error, ValueError):
+            return base64.b64decode(text.translate(_STANDARD_ALPHABET) + "==")
+        except binascii.Error, ValueError:
             return text.encode(errors="replace")  # It will be counted among the pictures that cannot be read.
     if address := _LOCAL_ADDRESS.match(cell):
         return unquote(cell[address.end() :])

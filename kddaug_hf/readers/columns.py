@@ -4,14 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from string import ascii_lowercase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kddaug_hf.errors import some
 from kddaug_hf.readers.cells import asks, is_blank, most, names_a_picture, unpacked
 from kddaug_hf.settings.importing import ImportSettings
-
-if TYPE_CHECKING:
-    from kddaug_hf.readers.split_columns import SplitColumn
+lazy from kddaug_hf.readers.split_columns import SplitColumn
 
 # Each line is in order of preference.
 QUESTION = "question questions questiontext query"

@@ -95,7 +95,7 @@ def _is_named_as_lines(path: Path) -> bool:
     return bool(re.search(r"\.(jsonl|ndjson)(\.gz)?$", path.name, re.IGNORECASE))
 
 
-def _members(events: "_Events", path: Path) -> Iterator[JsonShape]:
+def _members(events: _Events, path: Path) -> Iterator[JsonShape]:
     """The collections in a file that is one object."""
     seen = 0
     total = None

@@ -1,8 +1,5 @@
 """The KDDAug authors' features: one `<image id>.pth` for each picture."""
 
-import io
-import pickle
-import pickletools
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -10,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+lazy import torch  # Importing other layouts need not wait for it.
 
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.limits import MOST_REGION_VALUES, MOST_REGIONS
 from kddaug_hf.pictures import picture_file
 from kddaug_hf.readers.regions import Labels, Regions
+from kddaug_hf.readers.unzipped_pth import load_unzipped
 
 _COLUMNS = {"image_feature": 1, "spatial_feature": 4, "cls_score": 2, "attr_score": 2}
-_PICKLES = 5  # An unzipped file starts with this many; the tensors' values follow.
 
 
 class PthFeatures:
@@ -45,36 +43,19 @@ class PthFeatures:
             yield regions
 
 
-def _with_text_for_bytes(path: Path) -> Path | io.BytesIO:
-    """The file, with Python 2's long byte strings as text, which is how NumPy reads them.
-
-    torch's loader, which runs no code, does not know their opcode. Nothing is interpreted here.
-    """
-    with path.open("rb") as file:
-        if file.read(2) == b"PK":  # The zipped kind, which is newer.
-            return path
-    content = path.read_bytes()
-    stream = io.BytesIO(content)
-    parts = []
-    copied = 0
-    for _ in range(_PICKLES):
-        for opcode, text, start in pickletools.genops(stream):
-            if opcode.name == "BINSTRING":
-                encoded = str(text).encode()
-                parts += [content[copied:start], pickle.BINUNICODE, len(encoded).to_bytes(4, "little"), encoded]
-                copied = stream.tell()
-    return io.BytesIO(b"".join([*parts, content[copied:]]))
-
-
-def _load(path: Path) -> list[np.ndarray]:
-    import torch  # Importing other layouts need not wait for it.
-
+def _load_zipped(path: Path) -> Any:
     rebuild = np.empty(0).__reduce__()[0]
     array_parts: list[Any] = [np.ndarray, np.dtype, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
     array_parts += [type(np.dtype(name)) for name in ("f2", "f4", "f8", "i4", "i8")]
+    with torch.serialization.safe_globals(array_parts), warnings.catch_warnings(action="ignore"):
+        return torch.load(path, map_location="cpu", weights_only=True)
+
+
+def _load(path: Path) -> list[np.ndarray]:
     try:
-        with torch.serialization.safe_globals(array_parts), warnings.catch_warnings(action="ignore"):
-            content = torch.load(_with_text_for_bytes(path), map_location="cpu", weights_only=True, encoding="latin1")
+        with path.open("rb") as file:
+            is_zipped = file.read(2) == b"PK"
+        content = _load_zipped(path) if is_zipped else load_unzipped(path)
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise KddaugError(f"{path} is damaged, or holds more than tensors and arrays, and was not loaded.") from error
     if not isinstance(content, dict) or any(name not in content for name in _COLUMNS):

@@ -8,6 +8,7 @@ from kddaug_hf.readers.delimited import delimited_table
 from kddaug_hf.readers.json_files import json_tables
 from kddaug_hf.readers.tables import Records, Table
 from kddaug_hf.settings.importing import ImportSettings
+lazy from kddaug_hf.readers.spreadsheets import sheet_tables  # Other sources need not wait for openpyxl.
 
 JSON_FILES = r".*\.(json|jsonl|ndjson)"
 TABLE_FILES = r".*\.(csv|tsv|txt|xlsx|xlsm|json|jsonl|ndjson|parquet|arrow)"
@@ -25,8 +26,6 @@ def open_tables(path: Path, settings: ImportSettings) -> list[Table]:
     if kind in ("parquet", "arrow"):
         return [arrow_file_table(path, settings)]
     if kind in ("xlsx", "xlsm"):
-        from kddaug_hf.readers.spreadsheets import sheet_tables  # Other sources need not wait for openpyxl.
-
         return sheet_tables(path, settings)
     if kind in ("json", "jsonl", "ndjson"):
         return json_tables(path, settings)

@@ -56,7 +56,7 @@ def _texts(record: dict[str, Any], names: dict[str, str], place: str) -> dict[st
     return {column: "" if cell is None else plain_text(as_text(place, column, cell)) for column, cell in cells.items()}
 
 
-def _row(cells: dict[str, str], place: str, finder: "_RowFinder") -> ReturnedRow:
+def _row(cells: dict[str, str], place: str, finder: _RowFinder) -> ReturnedRow:
     if "row_key" in cells:
         if "question" not in cells:
             raise KddaugError(f"{place} has no `question`, which is needed to check its `row_key`.")

@@ -16,4 +16,5 @@ def source_questions(corpus: Corpus) -> dict[str, SourceQuestion]:
     if not corpus.has_training_rows:
         return {}
     rows = corpus.table(ORIGINAL, "train", ["question_id", "question", "answer"]).to_pydict()
-    return dict(zip(rows["question_id"], map(SourceQuestion, rows["question"], rows["answer"]), strict=True))
+    questions = map(SourceQuestion, rows["question"], rows["answer"], strict=True)
+    return dict(zip(rows["question_id"], questions, strict=True))

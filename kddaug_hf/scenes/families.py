@@ -67,7 +67,7 @@ class Families:
     complete: bool
 
     @classmethod
-    def of(cls, values: Mapping[str, Iterable[str]], complete: bool) -> "Families":
+    def of(cls, values: Mapping[str, Iterable[str]], complete: bool) -> Families:
         order = sorted(values, key=lambda family: (_ORDER.index(family if family in _ORDER else None), family))
         return cls({family: sorted(values[family]) for family in order}, complete)
 

@@ -40,7 +40,7 @@ class Scene:
         self.related = {r["name"]: [sum(1 << i for i in set(others)) for others in r["related"]] for r in relationships}
 
     @classmethod
-    def of(cls, row: dict[str, Any]) -> "Scene":
+    def of(cls, row: dict[str, Any]) -> Scene:
         """From a row of the `scenes` config."""
         objects = ([(pair["family"], pair["value"]) for pair in thing["attributes"]] for thing in row["objects"])
         return cls(objects, row.get("relationships") or ())

@@ -24,7 +24,7 @@ def option(default: Any, text: str, **limits: Any) -> Any:
     return field(default=default, metadata={"help": text, **limits})
 
 
-def part(kind: type["Settings"]) -> Any:
+def part(kind: type[Settings]) -> Any:
     """A field that holds another settings class. An option that several parts have is given to them all."""
     return field(default_factory=kind, metadata={"part": kind})
 
@@ -82,7 +82,7 @@ class Settings:
             found |= value.values() if "part" in setting.metadata else {setting.name: value}
         return found
 
-    def only(self, kind: type["Settings"]) -> dict[str, Any]:
+    def only(self, kind: type[Settings]) -> dict[str, Any]:
         """The values of the options that `kind` has."""
         values = self.values()
         return {name: values[name] for name in kind.options()}

@@ -79,7 +79,7 @@ def _code_revision(model_class: type) -> str:
     """Changes when the class's module does. Where that has no file, it never repeats."""
     try:
         return digest(inspect.getsource(sys.modules[model_class.__module__]))
-    except (OSError, TypeError, KeyError):
+    except OSError, TypeError, KeyError:
         return uuid.uuid4().hex
 
 

@@ -22,6 +22,7 @@ from kddaug_hf.settings.training import ModelSettings
 from kddaug_hf.teachers.base import Candidate, LoadedTeacher, TeacherKind
 from kddaug_hf.teachers.cache import AnswerCache
 from kddaug_hf.teachers.server_replies import candidates_of
+lazy from kddaug_hf.teachers.server_client import ServerClient  # Other teachers are spared the import of openai.
 
 LONGEST_SIDE = 1024
 _VERSION = 1  # Raise it when the reading of replies changes.
@@ -39,8 +40,6 @@ class ServerTeacher:
     needs = "images"
 
     def __init__(self, name: str, pictures: PictureStore, at_once: int = 16, side: int = LONGEST_SIDE) -> None:
-        from kddaug_hf.teachers.server_client import ServerClient  # Other teachers are spared the import of openai.
-
         self.client = ServerClient(name)
         model = digest(_VERSION, self.client.base_url, self.client.model, side, SHORT_ANSWER_REQUEST, CHOICE_REQUEST)
         self._pictures, self._at_once, self._side = pictures, at_once, side

@@ -74,7 +74,7 @@ class ServerClient:
             return  # Not every server has such a list, or shows it to every key.
         except openai.APIError as error:
             raise self._failure(error) from None
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             return
         if listed and self.model not in listed:  # Only a warning, since some servers take aliases or any name.
             log.warning(f"The server at {self.host} does not list {self.model}, only {self._redacted(some(listed))}.")
@@ -123,7 +123,7 @@ class ServerClient:
                 choice.message.content = "".join(part["text"] for part in parts if part["type"] == "text")
             if isinstance(choice.message.content, str | None):
                 return choice
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except AttributeError, LookupError, TypeError, ValueError:
             pass
         raise KddaugError(f"The server at {self.host} replied, but not with a chat completion. Check the URL's path.")
 

@@ -3,6 +3,8 @@
 from functools import cache, lru_cache
 from typing import Any
 
+lazy import inflect  # Takes over a second, which commands without nouns are spared.
+
 _ONLY_PLURAL = frozenset(
     "pants shorts jeans tights scissors sunglasses eyeglasses goggles clothes pajamas overalls cattle".split()
 )
@@ -16,8 +18,6 @@ _MASS = frozenset(
 
 @cache
 def _english() -> Any:
-    import inflect  # Takes over a second, which commands without nouns are spared.
-
     return inflect.engine()
 
 

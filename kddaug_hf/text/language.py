@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+lazy from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
 # Nearly every English question has one of these words, so the detector is seldom loaded.
 _PLAINLY_ENGLISH = re.compile(r"\b(?:what|which|where|who|why|how|the|this|these|there|does|or|any)\b", re.IGNORECASE)
 # How many times likelier than English a language must be; less, where other questions are surely in it.
@@ -14,8 +16,6 @@ _SURE, _LIKELY = 100, 10
 
 @cache
 def _detector() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 

@@ -9,11 +9,13 @@ from functools import cache
 from importlib.resources import files
 
 import yaml
+lazy import torch
 
 from kddaug_hf.errors import KddaugError
 from kddaug_hf.progress import log
 from kddaug_hf.settings.names import SENTENCE_MODEL
 from kddaug_hf.text.person_grammar import Reading, read_question
+lazy from kddaug_hf.models.sentences import SentenceEncoder
 
 # The model's score runs from about -1 (ordinary) to 1. The worse a question reads, the less it takes.
 _THRESHOLDS = {Reading.ORDINARY_WORDS: 0.4, Reading.UNCLEAR: 0.1, Reading.SUSPECT: -0.4}
@@ -55,10 +57,6 @@ def _judge(questions: list[str]) -> set[str]:
 @cache
 def _scorer() -> Callable[[list[str]], list[float]] | None:
     """Kernel ridge regression on the examples' embeddings, or None if the sentence model cannot be had."""
-    import torch
-
-    from kddaug_hf.models.sentences import SentenceEncoder
-
     try:
         encode = SentenceEncoder(SENTENCE_MODEL)
     except KddaugError:

@@ -6,7 +6,7 @@ import weakref
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import multiprocess
 import numpy as np
@@ -19,7 +19,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.hardware import processes
 
 EXAMPLES = 3
-Rows: TypeAlias = Dataset | pa.Table
+type Rows = Dataset | pa.Table
 
 
 @dataclass

@@ -97,7 +97,8 @@ class Compose(Transform):
 
     def _matches(self, images: list[str]) -> tuple[sparse.csr_array, np.ndarray]:
         """Ones for the sets of nouns that each image shows, (images, sets), and the relevance of each entry."""
-        shown = incidence(list(map(self._columns_of, images, self._offered_pools(images))), len(self._column))
+        columns = list(map(self._columns_of, images, self._offered_pools(images), strict=True))
+        shown = incidence(columns, len(self._column))
         if self._relevance:
             # One product counts a set's nouns in the real part, and sums their cosines in the imaginary one.
             prompts = [noun_prompt(noun) for noun, _ in self._column]

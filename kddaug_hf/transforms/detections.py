@@ -74,7 +74,7 @@ class Detections:
             return bool(self._absent[image] & self._bits.get(noun, 0))
         return self.lexicon.knows(noun) and noun not in CATEGORIES and not self.has_low_score_box(image, noun)
 
-    def without(self, rejected: Collection[tuple[str, str]]) -> "Detections":
+    def without(self, rejected: Collection[tuple[str, str]]) -> Detections:
         """A copy in which each (image, noun) of `rejected` is neither there nor surely absent."""
         fewer, gone = copy.copy(self), set(rejected)
         fewer._found = {i: {n: boxes for n, boxes in self[i].items() if (i, n) not in gone} for i in self.images}

@@ -20,7 +20,7 @@ class Bank(nn.Module):
         nn.init.normal_(self.weight, std=self.gain * (2 / self.weight.shape[2:].numel()) ** 0.5)
         nn.init.zeros_(self.bias)
 
-    def bound(self, dtype: torch.dtype) -> "BoundBank":
+    def bound(self, dtype: torch.dtype) -> BoundBank:
         return BoundBank(self.weight.to(dtype), self.bias.to(dtype))
 
 

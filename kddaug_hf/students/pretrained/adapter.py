@@ -1,9 +1,10 @@
-"""A LoRA adapter on a pretrained network, through PEFT. PEFT is slow to import, so each function does that itself."""
+"""A LoRA adapter on a pretrained network, through PEFT."""
 
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
+lazy from peft import LoraConfig, PeftModel, get_peft_model, get_peft_model_state_dict
 
 from kddaug_hf.errors import KddaugError, first_line
 from kddaug_hf.models.answering import AnsweringNetwork
@@ -14,8 +15,6 @@ WEIGHTS = "adapter_model.safetensors"
 
 def new_adapter(network: AnsweringNetwork, rank: int | None, seed: int) -> Any:
     """Put untrained LoRA layers into the network. Returns the `PeftModel` around its module."""
-    from peft import LoraConfig, get_peft_model
-
     defaults = network.defaults
     rank = rank or defaults.lora_rank
     # The ratio of alpha to rank scales the adapter's effect, so the default learning rate suits any rank.
@@ -30,8 +29,6 @@ def new_adapter(network: AnsweringNetwork, rank: int | None, seed: int) -> Any:
 
 def load_adapter(network: AnsweringNetwork, folder: Path, name: str) -> Any:
     """Put the adapter that was saved in `folder` into the network. Returns the `PeftModel` around its module."""
-    from peft import PeftModel, get_peft_model_state_dict
-
     try:
         with safe_open(folder / WEIGHTS, "pt") as file:  # Without this file, PEFT would look for a pickle.
             saved = set(file.keys())

@@ -199,7 +199,7 @@ class UpDn(QuestionReader, PreTrainedModel):
         return output
 
     @torch.no_grad()
-    def frozen(self, dtype: torch.dtype) -> "UpDn":
+    def frozen(self, dtype: torch.dtype) -> UpDn:
         """A copy for inference only, with weight norm folded in and its layers in `dtype`."""
         model = copy.deepcopy(self).eval()
         for name, layer in model.named_children():
