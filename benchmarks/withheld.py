@@ -43,6 +43,7 @@ def withheld_rows(path: Path, corpus: Corpus) -> pa.Table:
 def print_bands(corpus: Corpus, rows: pa.Table) -> None:
     data = TrainingSet(corpus)
     loaded = load_teacher(str(corpus.folder / FOLDER), corpus, ModelSettings())
+    assert loaded.held_out, "The teacher must be a fitted one."
     calibrate = audit(data.rows, [data.in_audit], None, partial(Label, [loaded.held_out])).calibrate()
     labelled = calibrate(Label([loaded.teacher], data.rows)(without_answers(rows)))
     scores = accuracies(labelled["answer"].to_pylist(), rows)

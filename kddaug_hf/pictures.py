@@ -74,7 +74,7 @@ def _readable(source: Path | str | bytes) -> Path | str | io.BytesIO:
 def _rgb(picture: Image.Image) -> Image.Image:
     if picture.mode[0] in "IF":  # Pillow would clip 16-bit and floating-point greys to white or black.
         values = np.nan_to_num(np.asarray(picture, np.float32))
-        values -= min(values.min(), 0)  # In a CT scan, lung and fat are below zero.
+        values -= values.min(initial=0)  # In a CT scan, lung and fat are below zero.
         picture = Image.fromarray((255 * values / (values.max() or 1)).astype(np.uint8))
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))

@@ -1,6 +1,6 @@
 """BLIP's encoding, labelling and training against the stock model, timed as `chat.py` describes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -50,7 +50,7 @@ def _encoding(corpus: Corpus) -> Iterator[Timing]:
     pictures = PictureStore(corpus)
     exact = BlipNetwork(TEACHER, torch.float32)
     rounded = BlipNetwork(TEACHER, torch.float32, int8_pictures=True)
-    ways = [
+    ways: list[Callable[[str], Tensor]] = [
         lambda image: encode_one(exact.module, exact.processor, pictures[image]),
         partial(exact.patches, pictures),
         partial(rounded.patches, pictures),

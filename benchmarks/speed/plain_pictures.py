@@ -5,7 +5,7 @@ The models that look at pictures are tiny and random, so these times are the pro
 
 import csv
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
@@ -95,7 +95,7 @@ def steps(data: Workload) -> Iterator[Timing]:
     random = np.random.default_rng(0)
     vectors = dict(zip(images[0].to_pylist(), random.normal(size=(len(images), _VECTOR_SIZE)), strict=True))
     audited = new_rows.slice(0, 3000)
-    transforms = {
+    transforms: dict[str, tuple[Callable[[], Any], pa.Table, str]] = {
         "Similar questions": (partial(SimilarQuestions, rows, vectors, allow_sensitive=True), images, "pictures"),
         "Premises": (partial(Premises, InstantTeacher(), rows), new_rows, "pairs"),
         "Calibration": (partial(Calibrate, audited, random.random(len(audited))), new_rows, "pairs"),

@@ -50,6 +50,9 @@ class FeatureStore:
             raise KddaugError(f"The corpus has no {self.config} for image {some(lacking)}.")
         return np.array([self._position[image] for image in image_ids], np.int64)
 
+    def region_counts(self, positions: np.ndarray) -> np.ndarray:
+        return self._regions[positions]
+
     def gather(self, positions: np.ndarray) -> tuple[Tensor, Tensor]:
         """float16 features (images, regions, size), padded with zeros, and the mask of real regions."""
         if self._values is None:

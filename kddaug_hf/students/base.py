@@ -43,7 +43,7 @@ class Student(ABC):
     @classmethod
     def default_schedule(cls, corpus: Corpus, settings: TrainSettings) -> str:
         """How it learns the rows of `settings.augmented`, unless --schedule is given."""
-        return corpus.configs[settings.augmented]["schedule"]
+        return corpus.configs[str(settings.augmented)]["schedule"]
 
     @classmethod
     def prepare(cls, corpus: Corpus, settings: TrainSettings) -> None:

@@ -125,7 +125,7 @@ class RowsByImage:
     def __init__(self, image_index: Tensor, images: int, device: torch.device) -> None:
         index = image_index.cpu().numpy()
         counts, rank = np.bincount(index, minlength=images), rank_within(index)
-        self._width = int(min(counts.max(), 2 * -(-len(index) // images)))
+        self._width = min(int(counts.max()), 2 * -(-len(index) // images))
         blocks = np.maximum(-(-counts // self._width), 1)
         self._blocks = int(blocks.sum())
         self._slots = torch.from_numpy(offsets(blocks)[index] * self._width + rank).to(device)

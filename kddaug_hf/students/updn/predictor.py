@@ -67,7 +67,8 @@ class Predictor(ClassifierTeacher):
             return torch.cat([self.logits(pairs.slice(0, half)), self.logits(pairs.slice(half))], 1)
         self.remember(pairs["question"].unique().to_pylist())
         # An image with more pairs than regions is cheaper to project before pooling, and any other after it.
-        is_busy = np.bincount(image_index)[image_index] > self.features.shape[0]
+        regions = self.features.region_counts(self.features.positions(images))
+        is_busy = (np.bincount(image_index) > regions)[image_index]
         views = 2 if self.has_bias_branch else 1
         logits = torch.empty(views, len(pairs), len(self.answers), device=self._encoded.device)
         for part in (is_busy, ~is_busy):
