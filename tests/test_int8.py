@@ -77,7 +77,7 @@ def test_only_the_towers_layers_are_rounded():
         assert torch.equal(other(tokens), expected)
 
 
-@pytest.mark.parametrize("kind", ["blip", "idefics3"])
+@pytest.mark.parametrize("kind", ["blip"])
 def test_int8_and_fp32_never_share_a_cached_picture(kind, tmp_path, monkeypatch):
     monkeypatch.setattr("kddaug_hf.models.int8_products._LEAST_WEIGHTS", 0)
     tiny_models.save(kind, tmp_path)

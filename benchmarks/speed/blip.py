@@ -1,4 +1,4 @@
-"""BLIP's encoding, labelling and training against the stock model, timed as `chat.py` describes."""
+"""BLIP's encoding, labelling and training against the stock model, timed as `pretrained.py` describes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -12,13 +12,13 @@ from torch.nn import functional as F
 
 from benchmarks.measuring import FUNCTION, PLAIN, Timing, on_gpu, timed, timing
 from benchmarks.plain.pretrained import encode_one, generate_batch, generate_one, loss_of_batch, loss_of_one
-from benchmarks.speed.chat import (
+from benchmarks.speed.pretrained import (
     GPU_BATCH,
     agreement,
     batched_labelling,
     batches_of,
     device_timed,
-    int8_labelling,
+    first_answers,
     labelling_and_training,
     new_corpus,
     set_up_timing,
@@ -81,7 +81,11 @@ def _labelling(corpus: Corpus, settings: TrainSettings) -> Iterator[Timing]:
     asked = pairs.to_pylist()[::stride]
     run = device_timed(list, map(answer, asked))
     yield row(PLAIN, len(asked), run, agreement(run.result, ours.result[::stride]))
-    yield from int8_labelling("Labelling, BLIP, int8", corpus, settings, ours, len(asked), run)
+    if has_fast_int8():
+        _, in_int8 = timed_labelling(corpus, replace(settings, precision="int8"))
+        note = agreement(first_answers(ours.result), in_int8.result)
+        yield timing("Labelling, BLIP, int8", "pairs", FUNCTION, len(pairs), in_int8, note)
+        yield timing("Labelling, BLIP, int8", "pairs", PLAIN, len(asked), run)
 
     def answer_batch(batch: list[dict[str, Any]]) -> list[str]:
         seen, questions = [pictures[pair["image_id"]] for pair in batch], [pair["question"] for pair in batch]
@@ -93,7 +97,6 @@ def _labelling(corpus: Corpus, settings: TrainSettings) -> Iterator[Timing]:
 def _training(corpus: Corpus, settings: TrainSettings, work: Path) -> Iterator[Timing]:
     row = partial(timing, "Training, BLIP", "rows")
     rows, pictures = corpus.table(), PictureStore(corpus)
-    in_int8 = timed_training(corpus, replace(settings, precision="int8"), work)[1] if has_fast_int8() else None
     student, ours = timed_training(corpus, settings, work)
     yield row(FUNCTION, ours.result["rows"], ours)
 
@@ -114,9 +117,6 @@ def _training(corpus: Corpus, settings: TrainSettings, work: Path) -> Iterator[T
     gradient_error = (torch.linalg.norm(gradients - plain_gradients) / torch.linalg.norm(plain_gradients)).item()
     note = f"relative error of the loss {loss_error:.0e}, of the gradients {gradient_error:.0e}"
     yield row(PLAIN, len(sample), run, note)
-    if in_int8:
-        yield timing("Training, BLIP, int8", "rows", FUNCTION, in_int8.result["rows"], in_int8)
-        yield timing("Training, BLIP, int8", "rows", PLAIN, len(sample), run)
 
     def stock_batch(batch: list[dict[str, Any]]) -> tuple[float, Tensor]:
         seen = [pictures[one["image_id"]] for one in batch]

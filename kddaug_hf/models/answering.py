@@ -72,7 +72,6 @@ class AnsweringNetwork(Protocol):
     processor_options: dict[str, Any]  # The keywords with which it is called; a model's card repeats them.
     lora_targets: list[str]  # The full names, within `module`, of the linear layers to adapt.
     defaults: TuningDefaults
-    int8_pictures: bool  # Whether its vision tower multiplies 8-bit integers.
     is_tuned: bool  # False until an adapter is added. A tuned network's replies are taken as they are, uncut.
 
     def answer(self, pictures: Pictures, pairs: pa.Table) -> list[list[Candidate]]:

@@ -26,7 +26,7 @@ def load_network(name: str, precision: str | None = None, picture_size: int | No
     dtype = compute_dtype(precision)
     int8_pictures = number_format(precision) == "int8"
     if load_part(AutoConfig, name, HINT).model_type != "blip":
-        return ChatNetwork(name, dtype, picture_size, int8_pictures)
+        return ChatNetwork(name, dtype, picture_size)
     if picture_size is not None:
         raise KddaugError(f"{name} sees pictures at one fixed size; leave out --picture-size.")
     return blip.BlipNetwork(name, dtype, int8_pictures)

@@ -15,7 +15,7 @@ class SeedSettings(Settings):
 class PrecisionSettings(Settings):
     precision: str | None = option(
         None,
-        "number format; int8 is fp32, except that BLIP and SmolVLM encode pictures with 8-bit integers "
+        "number format; int8 is fp32, except that BLIP encodes pictures with 8-bit integers "
         "(default: bf16 where the hardware computes it natively, else int8 on an x86 CPU, else fp32)",
         choices=("fp32", "bf16", "int8"),
     )

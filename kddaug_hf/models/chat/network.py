@@ -20,7 +20,6 @@ from kddaug_hf.models.chat.packed import PackedPath
 from kddaug_hf.models.chat.processing import HINT, chat_template_of, load_chat_processor, picture_options
 from kddaug_hf.models.chat.stock import StockPath
 from kddaug_hf.models.fast_products import fast_products
-from kddaug_hf.models.int8_products import Int8Products
 from kddaug_hf.models.picture_cache import PictureCache
 from kddaug_hf.models.pretrained import load_frozen, load_part, revision_of
 from kddaug_hf.models.prompts import asked_rows, chat_prompt, short_answer
@@ -29,23 +28,18 @@ from kddaug_hf.teachers.base import Candidate
 from kddaug_hf.text.answers import normalize
 
 _VERSION = 1  # Raise it when the prompts, the cached tensors or the reading of replies change.
-_INT8_MODEL_TYPES = ("idefics3", "smolvlm")  # Their kind of vision tower is known to keep its accuracy in 8 bits.
 
 
 class ChatNetwork:
     """Any model that `AutoModelForImageTextToText` loads and that has a chat template.
 
     `picture_size` is about the side, in pixels, at which a model that lets us choose sees a picture.
-    With `int8_pictures`, the vision tower of a float32 model on a CPU multiplies 8-bit integers, if it is known to
-    bear that.
     """
 
     kind = "chat"
     defaults = TuningDefaults(epochs=4, learning_rate=4e-4, batch_size=16, rows_per_picture=8)
 
-    def __init__(
-        self, name: str, dtype: torch.dtype, picture_size: int | None = None, int8_pictures: bool = False
-    ) -> None:
+    def __init__(self, name: str, dtype: torch.dtype, picture_size: int | None = None) -> None:
         config = load_part(AutoConfig, name, HINT)
         self.processor = load_chat_processor(name, config)
         if not chat_template_of(self.processor):
@@ -65,13 +59,6 @@ class ChatNetwork:
         if reason:
             log.warning("%s takes one question at a time, which is much slower: %s.", name, reason)
         self.is_packed = reason is None
-        # The check above needs exact features, so 8-bit ones come in only now.
-        self.int8_pictures = int8_pictures and self.is_packed and config.model_type in _INT8_MODEL_TYPES
-        if self.int8_pictures:
-            self.identity = digest(self.identity, Int8Products.identity)
-            cache = PictureCache(digest(self.identity, transformers.__version__))
-            products = Int8Products(self.module.get_encoder(modality="image"))
-            packed = PackedPath(self.module, self._conversation, cache, products)
         self._path = packed if self.is_packed else stock
 
     @torch.no_grad()

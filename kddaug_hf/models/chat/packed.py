@@ -1,7 +1,6 @@
 """The fast path: each picture is encoded once, and its questions and their answers are packed behind it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -13,7 +12,6 @@ from kddaug_hf.models.chat.branches import rivals
 from kddaug_hf.models.chat.conversation import Conversation, Question, Reply, WeightedAnswer
 from kddaug_hf.models.chat.encoding import encode_picture, encoder_outputs, text_tokens
 from kddaug_hf.models.chat.tree import TokenTree
-from kddaug_hf.models.int8_products import Int8Products
 from kddaug_hf.models.picture_cache import PictureCache
 
 # Longer packs make fewer and fuller passes through the model, but take more memory, and attention costs the
@@ -62,13 +60,10 @@ class Pack:
 
 
 class PackedPath:
-    def __init__(
-        self, model: Any, conversation: Conversation, cache: PictureCache, picture_products: Int8Products | None = None
-    ) -> None:
+    def __init__(self, model: Any, conversation: Conversation, cache: PictureCache) -> None:
         self._model = model
         self._conversation = conversation
         self._cache = cache
-        self._picture_products = picture_products or nullcontext()
 
     def replies(self, pictures: Pictures, questions: Sequence[Question]) -> list[list[Reply]]:
         """For each question the greedy reply, then its rivals."""
@@ -125,11 +120,9 @@ class PackedPath:
             yield pack
 
     def _encoded(self, pictures: Pictures, image: str) -> dict[str, Tensor]:
-        def encode() -> dict[str, Tensor]:
-            with self._picture_products:
-                return encode_picture(self._model, self._conversation, pictures, image)
-
-        return self._cache.get(pictures.digest_of(image), encode)
+        return self._cache.get(
+            pictures.digest_of(image), lambda: encode_picture(self._model, self._conversation, pictures, image)
+        )
 
     def _generate(self, pack: Pack) -> dict[int, list[Reply]]:
         """Extend all unfinished replies together, a token at a time."""
