@@ -1,6 +1,7 @@
 """Asking of a picture what people asked of pictures like it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import batched
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from kddaug_hf.transforms.pair_ids import mix, pair_ids
 
 # A labelled picture whose cosine is lower by this much counts e times less.
 _TEMPERATURE = 0.1
+_BLOCK = 64  # Pictures that share one pass over the labelled ones.
 
 
 class SimilarQuestions(Transform):
@@ -57,8 +59,7 @@ class SimilarQuestions(Transform):
 
     def apply(self, rows: pa.Table) -> pa.Table:
         images, sources, cosines = [], [], []
-        for image in rows["image_id"].unique().to_pylist():
-            row_cosines = (self._labelled_vectors @ self._vectors[self._position[image]])[self._row_pictures]
+        for image, row_cosines in self._cosines(rows["image_id"].unique().to_pylist()):
             for question in self._draw_questions(image, row_cosines):
                 asking = self._rows_asking[question]
                 nearest = asking[row_cosines[asking].argmax()]
@@ -78,6 +79,13 @@ class SimilarQuestions(Transform):
             }
         )
         return with_columns(pairs, question_id=pair_ids(pairs))
+
+    def _cosines(self, images: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+        """Each image, with its cosine to the picture of each labelled row."""
+        for block in batched(images, _BLOCK, strict=False):
+            vectors = self._vectors[[self._position[image] for image in block]]
+            for image, cosines in zip(block, vectors @ self._labelled_vectors.T, strict=True):
+                yield image, cosines[self._row_pictures]
 
     def _draw_questions(self, image: str, row_cosines: np.ndarray) -> list[int]:
         """Without replacement: each question waits an exponential time at the rate of its weight, and the first win."""
