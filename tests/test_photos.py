@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import pyarrow as pa
 import pytest
@@ -127,6 +128,16 @@ def test_the_better_teacher_is_chosen_and_named(from_photos, tmp_path, monkeypat
     summary = augment(folder, recipe="basic", paraphrases=0, max_rows=20, **TINY)
     assert summary["decisions"][0].startswith("A pair trained on the data teaches")  # The stand-in for BLIP babbles.
     assert "A pair trained on the data teaches" in (folder / "README.md").read_text()
+
+
+def test_a_default_pair_must_be_sure_of_its_labels_on_plain_pictures(from_photos, tmp_path, monkeypatch):
+    folder = shutil.copytree(from_photos[0], tmp_path / "corpus")
+    monkeypatch.setattr(teacher_choice, "_FEWEST_AUDITED", 1)
+    monkeypatch.setattr("kddaug_hf.recipes.balanced.better_rules", lambda run, kind, seen, floor: sys.exit(floor))
+    for options, floor in (({}, 0.7), ({"train_teacher": True}, 0.3)):
+        with pytest.raises(SystemExit) as stopped:
+            augment(folder, **options, **TINY)
+        assert stopped.value.code == floor
 
 
 def test_no_teacher_is_trained_that_cannot_win_and_no_picture_is_detected_twice(

@@ -93,7 +93,7 @@ def decide(run: Run) -> Labelling:
     detections = material.rules.detections
     min_confidence = run.settings.labels.min_confidence
     if min_confidence is None:
-        min_confidence = 0.35 if run.sees_pictures else 0.3
+        min_confidence = _default_min_confidence(run)
     rule_methods, rule_reasons = better_rules(run, WiderRules, detections, min_confidence)
     teacher_methods, teacher_reasons = teachable_methods(run, material.rules)
     return _BalancedLabelling(
@@ -105,6 +105,14 @@ def decide(run: Run) -> Labelling:
         reasons=rule_reasons + teacher_reasons,
         material=material,
     )
+
+
+def _default_min_confidence(run: Run) -> float:
+    """Plain pictures get a pretrained student, which knows more than a detector and a pair trained on its features."""
+    if run.sees_pictures:
+        return 0.35
+    was_detected_here = "model" in run.corpus.configs.get("features", {})
+    return 0.7 if was_detected_here and run.teachers and not run.settings.labels.names_teachers else 0.3
 
 
 def _material(run: Run) -> _Material:

@@ -106,7 +106,7 @@ class LabelSettings(Settings):
     initial_answers: bool | None = option(None, "use the rules' answers in labels (default: as the audit decides)")
     min_confidence: float | None = option(
         None,
-        "least confidence of a label (default: 0.3 to 0.5, as fits the teacher and the pairing)",
+        "least confidence of a label (default: 0.3 to 0.7, as fits the teacher and the pairing)",
         metavar="SCORE",
         **SHARE,
         recipe="balanced",
