@@ -19,6 +19,7 @@ class PlainEngine(nn.Module):
     def __init__(self, model: Engine) -> None:
         super().__init__()
         self.model = model
+        self.config = model.config
 
     def forward(self, input_ids: Tensor, features: Tensor, image_index: Tensor, **_: Any) -> StudentOutput:
         return StudentOutput(logits=engine_forward(self.model, input_ids, features[image_index]))
