@@ -29,7 +29,7 @@ def use_encoder(monkeypatch):
         sensitive._verdicts.clear()
 
     forget()
-    yield lambda encoder: monkeypatch.setattr("kddaug_hf.models.sentences.SentenceEncoder", encoder)
+    yield lambda encoder: monkeypatch.setattr("kddaug_hf.text.sensitive.SentenceEncoder", encoder)
     forget()
 
 
