@@ -18,7 +18,6 @@ from benchmarks.speed.pretrained import (
     batched_labelling,
     batches_of,
     device_timed,
-    first_answers,
     labelling_and_training,
     new_corpus,
     set_up_timing,
@@ -27,6 +26,7 @@ from benchmarks.speed.pretrained import (
 )
 from benchmarks.workloads import Workload
 from kddaug_hf import Corpus
+from kddaug_hf.accuracy import best_answers
 from kddaug_hf.corpus.pictures import PictureStore
 from kddaug_hf.hardware import has_fast_int8
 from kddaug_hf.models.blip import BlipNetwork
@@ -83,7 +83,7 @@ def _labelling(corpus: Corpus, settings: TrainSettings) -> Iterator[Timing]:
     yield row(PLAIN, len(asked), run, agreement(run.result, ours.result[::stride]))
     if has_fast_int8():
         _, in_int8 = timed_labelling(corpus, replace(settings, precision="int8"))
-        note = agreement(first_answers(ours.result), in_int8.result)
+        note = agreement(best_answers(ours.result), in_int8.result)
         yield timing("Labelling, BLIP, int8", "pairs", FUNCTION, len(pairs), in_int8, note)
         yield timing("Labelling, BLIP, int8", "pairs", PLAIN, len(asked), run)
 

@@ -19,6 +19,7 @@ from PIL import Image
 from benchmarks.measuring import FUNCTION, PLAIN, Run, Timing, on_gpu, timed, timing
 from benchmarks.workloads import Workload
 from kddaug_hf import Corpus, import_corpus
+from kddaug_hf.accuracy import best_answers
 from kddaug_hf.cli.process import keep_freed_memory
 from kddaug_hf.hardware import compute_dtype
 from kddaug_hf.settings.training import TrainSettings
@@ -77,12 +78,8 @@ def batched_labelling(
 
 
 def agreement(texts: list[str], candidates: list[list[Candidate]]) -> str:
-    same = sum(text == answer for text, answer in zip(texts, first_answers(candidates), strict=True))
+    same = sum(text == answer for text, answer in zip(texts, best_answers(candidates), strict=True))
     return f"{same} of {len(texts)} answers equal"
-
-
-def first_answers(candidates: list[list[Candidate]]) -> list[str]:
-    return [found[0].answer if found else "" for found in candidates]
 
 
 def batches_of(rows: pa.Table) -> list[list[dict[str, Any]]]:

@@ -22,8 +22,8 @@ _QUESTION_MARK = re.compile(r"[?\uff1f](\s|<|$)")
 _LIST_START = re.compile(r"\[\s*(['\"{\[\d]|\]$)|\{\s*['\"]")
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 # A data address, or the first bytes of a JPEG, PNG, GIF, WebP, BMP or TIFF file in base64.
-_STANDARD_ALPHABET = str.maketrans("-_", "+/")  # Base64 made for URLs has two other characters.
 _ENCODED = re.compile(r"data:[\w/+.-]*;base64,|(?=(?:/9j/|iVBORw0KGg|R0lGOD|UklGR|Qk|SUkq|TU0A)[\w+/=\s]{44,}$)")
+_STANDARD_ALPHABET = str.maketrans("-_", "+/")  # Base64 made for URLs has two other characters.
 _LONGEST_PATH = 4096
 _LOCAL_ADDRESS = re.compile(r"file://|/[^?]*\?\w+=")  # As in /data/local-files/?d=images/1.jpg
 

@@ -13,7 +13,7 @@ from kddaug_hf.errors import KddaugError
 from kddaug_hf.limits import MOST_REGION_VALUES, MOST_REGIONS
 from kddaug_hf.pictures import picture_file
 from kddaug_hf.readers.regions import Labels, Regions
-from kddaug_hf.readers.unzipped_pth import load_unzipped
+from kddaug_hf.readers.unzipped_pth import NUMBER_TYPES, load_unzipped
 
 _COLUMNS = {"image_feature": 1, "spatial_feature": 4, "cls_score": 2, "attr_score": 2}
 
@@ -46,7 +46,7 @@ class PthFeatures:
 def _load_zipped(path: Path) -> Any:
     rebuild = np.empty(0).__reduce__()[0]
     array_parts: list[Any] = [np.ndarray, np.dtype, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
-    array_parts += [type(np.dtype(name)) for name in ("f2", "f4", "f8", "i4", "i8")]
+    array_parts += [type(np.dtype(name)) for name in NUMBER_TYPES]
     with torch.serialization.safe_globals(array_parts), warnings.catch_warnings(action="ignore"):
         return torch.load(path, map_location="cpu", weights_only=True)
 

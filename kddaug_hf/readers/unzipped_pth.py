@@ -14,7 +14,7 @@ import numpy as np
 
 _HEADER_PICKLES = 3  # A magic number, a version and a description of the machine.
 _STORAGE_TYPES = {"Half": "<f2", "Float": "<f4", "Double": "<f8", "Int": "<i4", "Long": "<i8"}
-_NUMBER_TYPES = ("f2", "f4", "f8", "i4", "i8")
+NUMBER_TYPES = ("f2", "f4", "f8", "i4", "i8")
 
 
 def load_unzipped(path: Path) -> dict[Any, Any]:
@@ -56,7 +56,7 @@ class _NumberType:
     """Stands in for `numpy.dtype`, whose other types can hold objects."""
 
     def __init__(self, name: str, *_: Any) -> None:
-        if name not in _NUMBER_TYPES:
+        if name not in NUMBER_TYPES:
             raise pickle.UnpicklingError("An array is not of numbers.")
         self._name = name
 

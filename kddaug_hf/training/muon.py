@@ -28,8 +28,10 @@ class Muon(torch.optim.Optimizer):
         for matrix in group["params"]:
             if matrix.grad is None:
                 continue
-            average = self.state[matrix].setdefault("average", torch.zeros_like(matrix))
-            average.lerp_(matrix.grad, 1 - _MOMENTUM)
+            state = self.state[matrix]
+            if not state:
+                state["average"] = torch.zeros_like(matrix)
+            average = state["average"].lerp_(matrix.grad, 1 - _MOMENTUM)
             update = _orthogonal(matrix.grad.lerp(average, _MOMENTUM))
             matrix.sub_(update, alpha=group["lr"] * _ADAM_STEP_SIZE * math.sqrt(max(matrix.shape)))
 
